@@ -24,6 +24,8 @@ class Prompt:
     messages: Sequence[Message]
     tools: tuple[ToolSpec, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
+    scratch: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+    """Where a model may leave work for the session's next request to reuse. It is never stored."""
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,10 @@ class ModelRequest:
 
     async def _attempt(self) -> Reply:
         self._sent_at = time.monotonic()
-        prompt = Prompt(self.view.messages, self.setup.tools, plain(self.setup.settings))
+        # A session's first request stays as long as the session does, and no message refers to it.
+        first = self.turn.snapshot.requests[0]
+        scratch: Any = first.memo(Prompt, lambda _: {}) if self.purpose == "turn" else {}
+        prompt = Prompt(self.view.messages, self.setup.tools, plain(self.setup.settings), scratch)
         try:
             return await self.model.reply(prompt, self._hear)
         except Exception as error:

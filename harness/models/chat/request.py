@@ -45,7 +45,7 @@ def encode_request(prompt: Prompt) -> bytes:
     if text:
         head += to_json({"role": "system", "content": text})
     if not dialect.quirks.alternating_roles:
-        return encode_body(head, messages, start, dialect.key, dialect.encode_run)
+        return encode_body(head, prompt, start, dialect.key, dialect.encode_run)
     # Here a message's bytes depend on its neighbours, so only its own encoding can be kept.
     pieces = _pieces(messages[start:], lambda each: each.memo(dialect.key, dialect.encode))
     return b"".join((head, b"," if text else b"", b",".join(_alternating(pieces)), b"]}"))

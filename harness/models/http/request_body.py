@@ -1,7 +1,7 @@
 """Encoding only what is new in a request.
 
-Most requests begin with the messages of the one before. Their bytes are remembered on the last of
-them, so they last as long as the session does, and a model holds nothing of any session.
+Most requests begin with the messages of the one before. Their bytes wait in the prompt's `scratch`
+until the session's next request takes them, so a session holds one body and a model holds none.
 """
 
 from __future__ import annotations
@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 
 from harness.core.messages import Message
+from harness.core.model import Prompt
 from harness.core.views import safe_cut
 
 
 def encode_body(
     head: bytes,
-    messages: Sequence[Message],
+    prompt: Prompt,
     start: int,
     key: Hashable,
     encode: Callable[[Sequence[Message]], bytes],
@@ -23,27 +24,17 @@ def encode_body(
 
     `encode` is given runs of whole groups, and puts a comma before each item.
     """
+    messages = prompt.messages
     # The very last message may differ in each request, as the time does.
     settled = max(safe_cut(messages, len(messages) - 1), start)
-    done, data = _take_earlier(messages, start, settled, key)
-    data += encode(messages[done:settled])
+    wanted = messages[start:settled]
+    # To pop is atomic, so two threads never get the same bytes.
+    earlier_key, earlier, data = prompt.scratch.pop(encode_body, (None, (), None))
+    if earlier_key != key or wanted[: len(earlier)] != earlier:
+        earlier, data = (), bytearray()
+    data += encode(wanted[len(earlier) :])
     last, skip = encode(messages[settled:]), int(head.endswith(b"["))
     with memoryview(data) as known:
         body = b"".join((head, known[skip:], last if data else last[skip:], b"]}"))
-    if settled > start:
-        # Without the message that holds it, or each session would be left to the cycle collector.
-        before = messages[start : settled - 1]
-        messages[settled - 1].memo(key, lambda _: (before, data))
+    prompt.scratch[encode_body] = key, wanted, data
     return body
-
-
-def _take_earlier(
-    messages: Sequence[Message], start: int, stop: int, key: Hashable
-) -> tuple[int, bytearray]:
-    """Where the messages that are encoded already end, and their bytes."""
-    for index in reversed(range(start, stop)):
-        if earlier := messages[index].forget(key):
-            before, data = earlier
-            if messages[start:index] == before:
-                return index + 1, data
-    return start, bytearray()

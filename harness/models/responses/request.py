@@ -33,7 +33,7 @@ def encode_request(prompt: Prompt) -> bytes:
     text, start = ("", 0) if dialect.any_instructions else system_text(prompt.messages)
     if text:
         head += to_json(_message("system", text))
-    return encode_body(head, prompt.messages, start, dialect.key, dialect.encode_run)
+    return encode_body(head, prompt, start, dialect.key, dialect.encode_run)
 
 
 def origin_of(settings: Mapping[str, Any]) -> str:
