@@ -3,7 +3,7 @@ import os
 import pytest
 
 from harness import FileStore, Runner
-from tests.support.postgres import postgres, postgres_url  # noqa: F401
+from tests.support.postgres import pgbouncer, postgres, postgres_url  # noqa: F401
 from tests.support.real_model import granite, llama  # noqa: F401
 from tests.support.servers import ChatServer
 from tests.support.servers.hub import hub  # noqa: F401

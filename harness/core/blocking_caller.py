@@ -13,12 +13,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 from .loop_pool import PooledLoop
+from .thread_pool import ThreadPool
 
 T = TypeVar("T")
 
@@ -116,9 +116,9 @@ class BlockingCaller:
         return time.monotonic() < self._expected_until
 
     @cached_property
-    def _stand_in(self) -> ThreadPoolExecutor:
+    def _stand_in(self) -> ThreadPool:
         """One thread, so that the functions keep their order and share a database connection."""
-        return ThreadPoolExecutor(max_workers=1, thread_name_prefix="harness-stand-in")
+        return ThreadPool(1, "harness-stand-in")
 
 
 class _Job:

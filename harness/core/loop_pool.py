@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from .thread_pool import default_executor
+
 MAX_IDLE_LOOPS = 16
 
 
@@ -16,6 +18,7 @@ class PooledLoop:
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(default_executor())
         self.borrower = threading.current_thread()
         self.loans = 0
         self._ended = False

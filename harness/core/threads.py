@@ -8,15 +8,25 @@ import inspect
 import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
 from .blocking_caller import BlockingCaller, current_caller
 from .loop_pool import LoopPool
+from .thread_pool import ThreadPool, default_executor, settle
 
 T = TypeVar("T")
+
+started_threads: contextvars.ContextVar[list[threading.Thread] | None] = contextvars.ContextVar(
+    "started_threads", default=None
+)
+"""Where `in_own_thread` lists its threads, for a caller that may have to give up on them."""
+
+_waiting_tasks: contextvars.ContextVar[tuple[asyncio.Task[Any] | None, ...]] = (
+    contextvars.ContextVar("waiting_tasks", default=())
+)
 
 
 async def resolved(value: T | Awaitable[T]) -> T:
@@ -32,8 +42,15 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 async def to_the_end(work: Awaitable[T]) -> T:
-    """Await work that must not stop halfway. A cancellation takes effect once it is done."""
-    future = asyncio.ensure_future(work)
+    """Await work that must not stop halfway. A cancellation takes effect once it is done.
+
+    Work that waits for something far away should ask `caller_is_cancelled`, and stop waiting.
+    """
+    future: asyncio.Future[T]
+    if isinstance(work, Coroutine):
+        future = asyncio.create_task(work, context=_context_with_this_task())
+    else:
+        future = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
@@ -44,27 +61,44 @@ async def to_the_end(work: Awaitable[T]) -> T:
         raise
 
 
+def caller_is_cancelled() -> bool:
+    """In `to_the_end` or on a storage thread: whether a task that waits for this was cancelled."""
+    return any(task and task.cancelling() for task in _waiting_tasks.get())
+
+
+def _context_with_this_task() -> contextvars.Context:
+    context = contextvars.copy_context()
+    context.run(_waiting_tasks.set, (*_waiting_tasks.get(), asyncio.current_task()))
+    return context
+
+
 def in_storage_thread(function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     """Run storage work on threads of its own, which no hung tool can take up."""
-    context = contextvars.copy_context()
+    context = _context_with_this_task()
     return asyncio.wrap_future(_storage_threads().submit(context.run, function, *args))
 
 
-def in_own_thread(function: Callable[[], T]) -> asyncio.Future[T]:
-    """Run code that may never return on a daemon thread, so that it blocks no pool and no exit."""
+def in_own_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
+    """Run code that may never return on a daemon thread, so that it blocks no pool and no exit.
+
+    Use it in place of `asyncio.to_thread`, whose pool hung tools can fill, and which fails once
+    the main thread has returned.
+    """
     future: Future[T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(function())
-            except StopIteration:  # An asyncio future refuses it, and would never finish.
-                future.set_exception(RuntimeError("StopIteration"))
-            except BaseException as error:
-                future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    run = contextvars.copy_context().run
+    thread = threading.Thread(
+        target=run, args=[settle, future, lambda: function(*args)], daemon=True
+    )
+    thread.start()
+    if (started := started_threads.get()) is not None:
+        started.append(thread)
     return asyncio.wrap_future(future)
+
+
+def revive_default_executor() -> None:
+    """Python ends a loop's pool with the main thread, but DNS and the openai SDK still need it."""
+    if not threading.main_thread().is_alive():
+        asyncio.get_running_loop().set_default_executor(default_executor())
 
 
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -134,8 +168,8 @@ def _blocking_caller() -> Iterator[BlockingCaller]:
 
 
 @cache
-def _storage_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max_workers=32, thread_name_prefix="harness-storage")
+def _storage_threads() -> ThreadPool:
+    return ThreadPool(32, "harness-storage")
 
 
 if hasattr(os, "register_at_fork"):  # Threads don't survive a fork.

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -80,3 +81,31 @@ def postgres_url(postgres):
     sql(postgres.url("postgres"), f"CREATE DATABASE {name}")
     yield postgres.url(name)
     sql(postgres.url("postgres"), f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def pgbouncer(postgres, postgres_url):
+    """That database behind PgBouncer in transaction mode: its `url`, and the `process`."""
+    program = shutil.which("pgbouncer", path=os.pathsep.join(["/usr/sbin", os.environ["PATH"]]))
+    need(program, "PgBouncer isn't installed: apt-get install pgbouncer")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory(prefix="harness-pgbouncer-") as folder:
+        os.chmod(folder, 0o755)
+        Path(folder, "users").write_text(f'"harness" "{PASSWORD}"\n')
+        # It resets a connection after each transaction, so none finds what the last one set.
+        Path(folder, "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\n"
+            "server_reset_query_always = 1\nlog_connections = 0\nlog_disconnections = 0\n"
+        )
+        user = "postgres" if os.geteuid() == 0 else None
+        command = [program, "pool.ini"]
+        with subprocess.Popen(command, cwd=folder, user=user, stderr=subprocess.PIPE) as process:
+            try:
+                assert any(b"process up" in line for line in process.stderr)
+                url = postgres_url.replace(f":{postgres.port}/", f":{port}/")
+                yield SimpleNamespace(url=url, process=process)
+            finally:
+                process.kill()

@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Mapping
+from concurrent import futures
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -17,8 +18,10 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool
 
 from harness.core.errors import ConfigError, SessionError
+from harness.core.thread_pool import settle
 
 from .schema import migrate
+from .waiting import BoundedConnection, Wait
 
 # Without these, a server that vanishes without a word would be waited for for many minutes.
 _DEFAULTS = {
@@ -33,12 +36,17 @@ _SECRET = re.compile("password|secret|_key$")
 _RETRY_SECONDS = 0.05
 _POOL_WAIT_SECONDS = 1
 
+_Pool = ConnectionPool[BoundedConnection]
+
 # The pool warns of each failure that is retried here. Unasked, that shouldn't reach a terminal.
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 
 class Database:
-    """Runs single statements on a pool of connections, and retries while the server is away."""
+    """Runs single statements on a pool of connections, and retries while the server is away.
+
+    It keeps nothing on a connection, since behind a pooler each statement may get another.
+    """
 
     def __init__(self, dsn: str, connections: int, patience: float) -> None:
         given = _parsed(dsn)
@@ -48,10 +56,11 @@ class Database:
             **given,
             "client_encoding": "UTF8",
             "autocommit": True,
+            "prepare_threshold": None,
         }
         self._size, self._patience = connections, patience
-        self._pools: dict[int, ConnectionPool] = {}  # By process: a fork shares no connection.
-        self._opening = threading.Lock()
+        self._pools: dict[int, _Pool] = {}  # By process: a fork shares no connection.
+        self._openings: dict[int, futures.Future[_Pool]] = {}
         weakref.finalize(self, _close, self._pools)
 
     def run(
@@ -60,7 +69,7 @@ class Database:
         """The rows of one statement, committed. It may run more than once, so it must bear that."""
         patience = self._patience if within is None else min(within, self._patience)
         try:
-            return self._retried(statement, values, time.monotonic() + patience)
+            return self._retried(statement, values, Wait(patience))
         except psycopg.Error as error:
             reason = (str(error).splitlines() or [type(error).__name__])[0]
             # Not chained: psycopg's error holds the connection, and so the password.
@@ -72,46 +81,53 @@ class Database:
     def close(self) -> None:
         _close(self._pools)
 
-    def _retried(self, statement: str, values: Mapping[str, Any], deadline: float) -> list[Any]:
+    def _retried(self, statement: str, values: Mapping[str, Any], wait: Wait) -> list[Any]:
         while True:
-            pool = self._pool()
+            pool = self._pools.get(os.getpid()) or self._first_pool(wait)
             try:
                 with pool.connection(_POOL_WAIT_SECONDS) as connection:
+                    connection.limit = wait
                     cursor = connection.execute(statement, values, binary=True)
                     return cursor.fetchall() if cursor.description is not None else []
             except psycopg.OperationalError:
-                if time.monotonic() >= deadline:
+                wait.check_cancelled()
+                if wait.is_over:
                     raise
                 time.sleep(_RETRY_SECONDS)
 
-    def _pool(self) -> ConnectionPool:
-        if pool := self._pools.get(os.getpid()):
-            return pool
-        with self._opening:
-            return self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), self._open())
+    def _first_pool(self, wait: Wait) -> _Pool:
+        """Callers share one attempt, on a thread of its own, so that each of them can leave."""
+        own: futures.Future[_Pool] = futures.Future()
+        if (opening := self._openings.setdefault(os.getpid(), own)) is own:
+            threading.Thread(target=settle, args=[own, self._open], daemon=True).start()
+        while not futures.wait([opening], _RETRY_SECONDS).done:
+            wait.check_cancelled()
+        return opening.result()
 
-    def _open(self) -> ConnectionPool:
+    def _open(self) -> _Pool:
+        try:
+            if os.getpid() not in self._pools:
+                self._pools[os.getpid()] = self._migrated_pool()
+            return self._pools[os.getpid()]
+        finally:
+            del self._openings[os.getpid()]
+
+    def _migrated_pool(self) -> _Pool:
         # Outside the pool, which would answer a wrong password with a wait and no reason.
-        with psycopg.connect(**self._settings) as connection:
+        with BoundedConnection.connect(**self._settings) as connection:
+            connection.limit = Wait(self._patience)
             migrate(connection, self.url)
         return ConnectionPool(
+            connection_class=BoundedConnection,
             kwargs=self._settings,
             min_size=0,
             max_size=self._size,
-            configure=_commit_durably,
             reconnect_timeout=0,  # Its growing delays would outlast a lease once the server is up.
             open=True,
         )
 
 
-def _commit_durably(connection: psycopg.Connection[Any]) -> None:
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) "
-        "WHERE current_setting('synchronous_commit') = 'off'"
-    )
-
-
-def _close(pools: dict[int, ConnectionPool]) -> None:
+def _close(pools: dict[int, _Pool]) -> None:
     if pool := pools.pop(os.getpid(), None):
         pool.close(timeout=0)
 

@@ -6,6 +6,7 @@ be repeated, because a client that loses its connection can't know whether the s
 
 from __future__ import annotations
 
+import asyncio
 import os
 import socket
 import threading
@@ -19,13 +20,15 @@ from weakref import WeakSet
 from harness.core.errors import SessionBusyError, SessionError
 from harness.sessions.store import busy
 
+from .schema import DURABLY
+
 if TYPE_CHECKING:
     from .database import Database
 
 _RENEWALS_A_LEASE = 4
 
 # Nobody could renew while the server was down, so a lease runs from its start at the earliest.
-_TAKE = """
+_TAKE = f"""
 INSERT INTO harness_sessions AS s (id, writer, holder, lease, renewed_at)
 VALUES (%(id)s, %(writer)s, %(holder)s, %(lease)s, clock_timestamp())
 ON CONFLICT (id) DO UPDATE
@@ -33,7 +36,7 @@ SET writer = excluded.writer, holder = excluded.holder, lease = excluded.lease,
     renewed_at = clock_timestamp()
 WHERE s.writer IS NULL OR s.writer = excluded.writer
    OR greatest(s.renewed_at, pg_postmaster_start_time()) + s.lease < clock_timestamp()
-RETURNING lines
+RETURNING lines, {DURABLY}
 """
 
 # A locked row is being written to, which renews it too. Waiting for it would risk the others.
@@ -81,7 +84,7 @@ class Lease:
 
     def release(self) -> None:
         self._renewer.drop(self)
-        with suppress(SessionError):  # Then the lease runs out by itself.
+        with suppress(SessionError, asyncio.CancelledError):  # Then the lease runs out by itself.
             self._database.run("", _RELEASE, self.identity, within=self._renewer.seconds)
 
     def lost(self) -> SessionBusyError:

@@ -34,6 +34,10 @@ MIGRATIONS = (
     """,
 )
 
+DURABLY = """CASE WHEN current_setting('synchronous_commit') = 'off'
+    THEN set_config('synchronous_commit', 'on', true) END"""
+"""A column that makes its transaction wait for the disk, on a server that is set not to."""
+
 _LOCK = int.from_bytes(b"harness")
 _BEGIN = f"""
 SET TRANSACTION ISOLATION LEVEL READ COMMITTED;

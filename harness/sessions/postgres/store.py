@@ -30,8 +30,9 @@ ORDER BY id LIMIT %(limit)s
 class PostgresStore(JournalStore):
     """Keeps sessions in the database at `dsn`, where it makes its tables on first use.
 
-    A writer that is silent for `lease` seconds can be replaced. A lost connection is tried again
-    for `patience` seconds. All sessions share `connections`, and one more renews their leases.
+    A writer that is silent for `lease` seconds can be replaced. A statement waits for an answer,
+    or is tried again, for `patience` seconds. All sessions share `connections`, and one more renews
+    their leases.
     """
 
     def __init__(

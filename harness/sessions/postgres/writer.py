@@ -9,12 +9,13 @@ from harness.sessions.journal.lines import check_header, with_version
 from harness.sessions.listing import listed_in
 
 from .lease import Lease, LeaseRenewer
+from .schema import DURABLY
 
 if TYPE_CHECKING:
     from .database import Database
 
 # The count is `total` already if an earlier try was committed and its answer was lost.
-_APPEND = """
+_APPEND = f"""
 WITH held AS (
     UPDATE harness_sessions
     SET lines = %(total)s, updated_at = clock_timestamp(), renewed_at = clock_timestamp(),
@@ -28,7 +29,7 @@ WITH held AS (
     FROM held, unnest(%(lines)b::bytea[]) WITH ORDINALITY AS new (line, place)
     ON CONFLICT (session, number) DO UPDATE SET line = excluded.line
 )
-SELECT FROM held
+SELECT {DURABLY} FROM held
 """
 
 _HEADER = "SELECT line FROM harness_lines WHERE session = %(id)s AND number = 1"
@@ -43,8 +44,10 @@ UPDATE harness_lines SET line = %(header)b FROM held WHERE session = held.id AND
 RETURNING number
 """
 
-_DELETE = """
-WITH gone AS (DELETE FROM harness_sessions WHERE id = %(id)s AND writer = %(writer)s)
+_DELETE = f"""
+WITH gone AS (
+    DELETE FROM harness_sessions WHERE id = %(id)s AND writer = %(writer)s RETURNING {DURABLY}
+)
 SELECT FROM harness_sessions WHERE id = %(id)s AND writer IS DISTINCT FROM %(writer)s
 """
 

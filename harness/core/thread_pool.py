@@ -1,0 +1,79 @@
+"""A pool of threads that goes on working after the main thread has returned."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_Jobs = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
+
+
+class ThreadPool(ThreadPoolExecutor):
+    """Runs functions, in the order given, on up to `size` daemon threads.
+
+    Python's own pools refuse work once the main thread returns, although other threads may be in
+    the middle of a turn, and they hold up the exit for a function that hangs. This takes their
+    name as a base only because an event loop accepts nothing else as its default executor.
+    """
+
+    def __init__(self, size: int, name: str) -> None:
+        super().__init__(size)
+        self._size, self._name, self._started = size, name, 0
+        self._jobs: _Jobs = SimpleQueue()
+        self._idle: deque[None] = deque()  # An item for each thread that has nothing to do.
+        self._starting = threading.RLock()
+        weakref.finalize(self, self._jobs.put, None).atexit = False
+
+    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        try:
+            self._idle.pop()
+        except IndexError:
+            self._add_thread()
+        future: Future[T] = Future()
+        self._jobs.put((future, partial(function, *args, **kwargs)))
+        return future
+
+    def _add_thread(self) -> None:
+        with self._starting:
+            if self._started == self._size:
+                return
+            work = partial(_work, self._jobs, self._idle)
+            try:
+                threading.Thread(target=work, name=self._name, daemon=True).start()
+                self._started += 1
+            except RuntimeError:  # The process may have no more threads. Those here will do.
+                if not self._started:
+                    raise
+
+
+def default_executor() -> ThreadPool:
+    """For an event loop. It is large, so that tools stuck in `to_thread` leave room for DNS."""
+    return ThreadPool(256, "harness-default")
+
+
+def settle(future: Future[T], function: Callable[[], T]) -> None:
+    """Give the future the function's value or error, unless it was cancelled."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function())
+        except StopIteration:  # An asyncio future refuses it, and would never finish.
+            future.set_exception(RuntimeError("StopIteration"))
+        except BaseException as error:
+            future.set_exception(error)
+
+
+def _work(jobs: _Jobs, idle: deque[None]) -> None:
+    while job := jobs.get():
+        settle(*job)
+        del job  # Or an idle thread would keep a whole session in memory.
+        idle.append(None)
+    jobs.put(None)  # The pool is gone, which the next thread must learn too.
