@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from .core.request_draft import RequestDraft
     from .core.requests import Change, Request, Setup, ToolSpec
     from .core.snapshot import CallState, PendingCall, RunSnapshot, Turn
-    from .core.tools import Tool, ToolContext, ToolResult, Verdict, tool
+    from .core.tools import EndTurn, Tool, ToolContext, ToolResult, Verdict, tool
     from .core.transcript import Transcript
     from .core.usage import Usage
     from .host import Host, TurnSetup
@@ -72,7 +72,7 @@ _HOMES = {
     "core.request_draft": "RequestDraft",
     "core.requests": "Change Request Setup ToolSpec",
     "core.transcript": "Transcript",
-    "core.tools": "Tool ToolContext ToolResult Verdict tool",
+    "core.tools": "EndTurn Tool ToolContext ToolResult Verdict tool",
     "core.usage": "Usage",
     "host": "Host TurnSetup",
     "runner": "Runner",
@@ -95,6 +95,7 @@ __all__ = [
     "Context",
     "ContextMiddleware",
     "ContextOverflowError",
+    "EndTurn",
     "Event",
     "FileStore",
     "Gate",

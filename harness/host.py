@@ -17,7 +17,7 @@ from .core.events import Event, TurnFinished
 from .core.loop.drive import Agent, check_agent, drive
 from .core.loop.running_turn import Hooks, check_options
 from .core.loop.turn_loop import Messages, checked_key, checked_metadata, from_caller
-from .core.messages import Approval
+from .core.loop.waiting_calls import Approvals, Results
 from .core.protocols import Store
 from .core.records import plain
 from .core.snapshot import RunSnapshot
@@ -32,8 +32,6 @@ from .core.threads import (
 from .runner import Runner, TurnOptions
 
 log = logging.getLogger(__name__)
-
-Approvals = Mapping[str, bool | Approval]
 
 
 class CallOptions(Hooks, total=False):
@@ -50,6 +48,8 @@ class SendOptions(CallOptions, TurnOptions, total=False):
 class ResumeOptions(CallOptions, total=False):
     """What a call that finishes a turn takes."""
 
+    results: Results | None
+    """For the calls of external tools that wait, by id."""
     output: Any
 
 
@@ -105,7 +105,7 @@ class Host(Closeable):
             if listener:
                 await call_in_callers_thread(listener, event)
             # The last event waits until the session is closed, so that the next call finds it free.
-            if is_read and not isinstance(event, TurnFinished):
+            if is_read and (event.path or not isinstance(event, TurnFinished)):
                 events.put_nowait(event)
 
         call = self._start_send(id, messages, options | {"on_event": hear})

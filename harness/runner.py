@@ -16,17 +16,18 @@ from .core.loop.caps import Caps
 from .core.loop.instructions import Instructions, InstructionsFunction
 from .core.loop.model_step import ModelStep
 from .core.loop.pipeline import checked
-from .core.loop.running_turn import Hooks, RunningTurn, check_options
+from .core.loop.running_turn import Hooks, Oversight, RunningTurn, check_options
 from .core.loop.streaming import stream_events
-from .core.loop.tool_execution import ToolLimits
+from .core.loop.sub_agent import SubAgent
+from .core.loop.tool_execution import RESULT_CHARS, ToolLimits
 from .core.loop.tool_step import ToolStep
 from .core.loop.turn_loop import Messages, TurnLoop
-from .core.messages import Approval
+from .core.loop.waiting_calls import Approvals, Results
 from .core.model import MinimalModel, Model, with_defaults
 from .core.protocols import Gate, Guardrail, TokenCounter
 from .core.snapshot import RunSnapshot
 from .core.threads import iterate_sync, run_sync
-from .core.tools import Tool, tool
+from .core.tools import Tool, ToolOptions, tool
 from .middleware.refusals import LeaveOutRefused
 from .middleware.token_counting import best_counter
 from .models.registry import model_beside, model_named
@@ -62,6 +63,7 @@ class Runner(Closeable):
         final_answer: False raises MaxStepsError at the limit, without that last request.
         max_retries: How often a request is sent again after a transient failure.
         tool_timeout: Seconds for a tool that sets no timeout of its own.
+        max_parallel_calls: How many calls run at once. With sub-agents, at each depth of the tree.
         max_result_chars: Longer results are cut, with a mark.
         output_retries: How often an invalid structured answer is sent back to be corrected.
         token_cap: No request starts once the session has used this many tokens.
@@ -89,7 +91,8 @@ class Runner(Closeable):
         final_answer: bool = True,
         max_retries: int = 2,
         tool_timeout: float = 30,
-        max_result_chars: int = 50_000,
+        max_parallel_calls: int = 64,
+        max_result_chars: int = RESULT_CHARS,
         output_retries: int = 2,
         token_cap: int | None = None,
         cost_cap: float | None = None,
@@ -103,6 +106,8 @@ class Runner(Closeable):
             raise ConfigError(
                 "max_steps, tool_timeout, max_result_chars and context_window must be above 0."
             )
+        if max_parallel_calls < 1:
+            raise ConfigError("max_parallel_calls must be 1 or more.")
         self._made_models: dict[str | None, Model] = {}
         """Those that were made here from a name, and so are this Runner's to close."""
         if model is None or isinstance(model, str):
@@ -121,9 +126,11 @@ class Runner(Closeable):
             return token_counter or await best_counter()
 
         gate = Policy.adjusted(policy) if isinstance(policy, Mapping) else policy
+        oversight = Oversight(gate, approver, Caps(token_cap, cost_cap))
+        limits = ToolLimits(tool_timeout, max_result_chars)
+        tool_step = ToolStep(self.tools, limits, max_parallel_calls, oversight)
         if isinstance(gate, Policy):
-            gate.check_names([each.name for each in self.tools])
-        tool_step = ToolStep(self.tools, ToolLimits(tool_timeout, max_result_chars), gate, approver)
+            gate.check_names(tool_step.names_in_tree())
         model_step = ModelStep(
             model=with_defaults(model),
             fallbacks=[
@@ -138,7 +145,7 @@ class Runner(Closeable):
             last_middleware=LeaveOutRefused(),
             counter=counter,
             max_retries=max_retries,
-            caps=Caps(token_cap, cost_cap),
+            caps=oversight.caps,
         )
         self._loop = TurnLoop(
             model_step,
@@ -158,6 +165,13 @@ class Runner(Closeable):
         other._loop = replace(self._loop, model_step=step)
         return other
 
+    def as_tool(
+        self, name: str, description: str, *, output: Any = None, **options: Unpack[ToolOptions]
+    ) -> Tool:
+        """This Runner as a sub-agent: a tool that takes a `task`, and gives its answer, as JSON of
+        the type `output` if there is one. Its state is kept in the snapshot of whoever calls it."""
+        return SubAgent.of(self._loop, name, description, output, options)
+
     async def run_turn(
         self, snapshot: RunSnapshot, messages: Messages, **options: Unpack[TurnOptions]
     ) -> RunSnapshot:
@@ -171,13 +185,18 @@ class Runner(Closeable):
     async def resume(
         self,
         snapshot: RunSnapshot,
-        approvals: Mapping[str, bool | Approval] | None = None,
+        approvals: Approvals | None = None,
         *,
+        results: Results | None = None,
         output: Any = None,
         **hooks: Unpack[Hooks],
     ) -> RunSnapshot:
-        """Finish an unfinished or waiting turn. An idle snapshot comes back unchanged."""
-        return await self._loop.resume(RunningTurn(snapshot, **hooks), approvals or {}, output)
+        """Finish an unfinished or waiting turn. An idle snapshot comes back unchanged.
+
+        `approvals` and `results` answer the calls in `snapshot.pending`, by id.
+        """
+        turn = RunningTurn(snapshot, **hooks)
+        return await self._loop.resume(turn, approvals or {}, results or {}, output)
 
     async def compact(
         self, snapshot: RunSnapshot, focus: str | None = None, **hooks: Unpack[Hooks]
@@ -202,12 +221,13 @@ class Runner(Closeable):
     def resume_sync(
         self,
         snapshot: RunSnapshot,
-        approvals: Mapping[str, bool | Approval] | None = None,
+        approvals: Approvals | None = None,
         *,
+        results: Results | None = None,
         output: Any = None,
         **hooks: Unpack[Hooks],
     ) -> RunSnapshot:
-        return run_sync(self.resume(snapshot, approvals, output=output, **hooks))
+        return run_sync(self.resume(snapshot, approvals, results=results, output=output, **hooks))
 
     def compact_sync(
         self, snapshot: RunSnapshot, focus: str | None = None, **hooks: Unpack[Hooks]

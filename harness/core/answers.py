@@ -57,7 +57,7 @@ def problem_of(snapshot: RunSnapshot, turn: int) -> AnswerProblem | None:
     stop_reason = snapshot.turns[turn].stop_reason
     if stop_reason is None:
         return None
-    if stop_reason != "answer":
+    if stop_reason not in ("answer", "tool"):
         return _STOP_REASONS.get(stop_reason, AnswerProblem.HALTED)
     if not snapshot.answer(turn).strip():
         return AnswerProblem.EMPTY

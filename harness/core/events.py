@@ -7,23 +7,35 @@ checkpoint."""
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from .event_json import answer_json, fields_json
 from .messages import Message, ToolCall
 from .requests import Request
-from .snapshot import PendingCall, RunSnapshot
+from .snapshot import CallPath, PendingCall, RunSnapshot
 
 
 class Event:
     """The base of all events. Middleware may emit subclasses of its own."""
 
     type: ClassVar[str] = "event"
+    path: CallPath = ()
+    """The calls that lead to the sub-agent that it comes from. See `child_events=`."""
+
+    def from_child(self, call_id: str) -> Self:
+        """This event as the agent that made that call passes it on."""
+        passed = copy(self)
+        object.__setattr__(passed, "path", (call_id, *self.path))
+        return passed
 
     def to_json(self) -> dict[str, Any]:
         """The event in JSON's own types, as the server sends it."""
-        return {"type": self.type} | fields_json(self)
+        return self._source_json() | fields_json(self)
+
+    def _source_json(self) -> dict[str, Any]:
+        return {"type": self.type, "path": list(self.path)} if self.path else {"type": self.type}
 
 
 Emit = Callable[[Event], Awaitable[None]]
@@ -98,11 +110,28 @@ class ApprovalRequested(Event):
 
 
 @dataclass(frozen=True)
+class ResultRequested(Event):
+    """An external tool's call waits for its result."""
+
+    type: ClassVar[Literal["result_requested"]] = "result_requested"
+    call: PendingCall
+
+
+@dataclass(frozen=True)
 class ToolStarted(Event):
     """A call's start is stored, and its tool is about to run."""
 
     type: ClassVar[Literal["tool_started"]] = "tool_started"
     call: ToolCall
+
+
+@dataclass(frozen=True)
+class ToolProgress(Event):
+    """A running tool has called `ctx.progress`."""
+
+    type: ClassVar[Literal["tool_progress"]] = "tool_progress"
+    call: ToolCall
+    text: str
 
 
 @dataclass(frozen=True)
@@ -136,14 +165,14 @@ class Notice(Event):
 
 @dataclass(frozen=True)
 class TurnFinished(Event):
-    """The last event: the turn has ended, or waits for approval."""
+    """The last event: the turn has ended, or waits. One with a `path` is a sub-agent's."""
 
     type: ClassVar[Literal["turn_finished"]] = "turn_finished"
     snapshot: RunSnapshot
 
     def to_json(self) -> dict[str, Any]:
         """How the turn stands, in place of the whole snapshot."""
-        return {"type": self.type} | answer_json(self.snapshot)
+        return self._source_json() | answer_json(self.snapshot)
 
 
 AnyEvent = (
@@ -154,7 +183,9 @@ AnyEvent = (
     | Retrying
     | RequestFinished
     | ApprovalRequested
+    | ResultRequested
     | ToolStarted
+    | ToolProgress
     | ToolFinished
     | Compacted
     | Notice

@@ -83,8 +83,10 @@ class Store(Protocol):
 
     def delete(self, id: str) -> None: ...
 
-    def fork(self, id: str, new_id: str, turn: int | None = None) -> RunSnapshot:
-        """Copy a session as it stood at the end of `turns[turn]`, or as it stands."""
+    def fork(
+        self, id: str, new_id: str, turn: int | None = None, *, before: int | None = None
+    ) -> RunSnapshot:
+        """Copy a session: as it stands, to the end of one `turn`, or as it was `before` one."""
 
     def list(
         self, prefix: str = "", limit: int | None = None, after: str | None = None

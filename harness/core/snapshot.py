@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
@@ -17,10 +18,21 @@ from .records import Record
 from .request_record import restore
 from .requests import Request, Setup
 from .schemas import json_in
-from .transcript import Transcript
+from .transcript import Transcript, ending_result
 from .usage import Usage, total_of
 
-Status = Literal["idle", "unfinished", "awaiting_approval"]
+Status = Literal["idle", "unfinished", "awaiting_approval", "awaiting_result"]
+
+CallPath = tuple[str, ...]
+"""The ids of the calls that lead to a sub-agent, outermost first. The lead's is empty."""
+
+MAX_DEPTH = 8
+"""How deep sub-agents may nest."""
+
+
+def id_in_tree(path: CallPath, call_id: str) -> str:
+    """Call ids repeat between sub-agents, so a caller is given them with their path."""
+    return "/".join((*path, call_id))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +42,9 @@ class Turn(Record):
     start: int
     key: str | None = None
     stop_reason: str | None = None
-    """None while unfinished. Then `"answer"`, `"length"`, `"content_filter"`, `"max_steps"`,
-    `"guardrail"`, `"policy_abort"`, `"invalid_output"`, or `"interrupted"` by a new turn."""
+    """None while unfinished. Then `"answer"`, `"tool"` for an EndTurn, `"length"`,
+    `"content_filter"`, `"max_steps"`, `"guardrail"`, `"policy_abort"`, `"invalid_output"`,
+    `"interrupted"` by a new turn, or `"failed"` for a sub-agent that its parent went on without."""
     output_schema: str | None = None
     """The digest of the JSON Schema that its answer must meet."""
     typed_answer: tuple[Any] | None = field(
@@ -52,6 +65,10 @@ class CallState(Record):
     approval: Approval | None = None
     basis: str = ""
     """The digest of the preview's details, which an approval then covers in place of its text."""
+    handed_out_at: datetime | None = None
+    """When an external tool's call began to wait for its result."""
+    result: Message | None = None
+    """The result that the caller gave it, until the turn takes that up."""
 
     @property
     def started(self) -> bool:
@@ -59,17 +76,36 @@ class CallState(Record):
 
     @property
     def waiting(self) -> bool:
+        """Whether it waits for approval."""
         return self.asked_at is not None and self.approval is None
+
+    @property
+    def awaits_result(self) -> bool:
+        return self.handed_out_at is not None and self.result is None
 
 
 @dataclass(frozen=True, slots=True)
 class PendingCall(ToolCall):
-    """A call that waits for approval."""
+    """A call that waits for an approval or a result. Its `id` is unique in the whole tree."""
 
     reason: str = field(kw_only=True)
     asked_at: datetime = field(kw_only=True)
     preview: str = field(default="", kw_only=True)
     """What it would do, such as a diff, if its tool can tell."""
+    kind: Literal["approval", "result"] = field(default="approval", kw_only=True)
+    path: CallPath = field(default=(), kw_only=True)
+    """The calls that lead to the sub-agent that made it."""
+
+    @classmethod
+    def if_waiting(cls, call: ToolCall, state: CallState, path: CallPath) -> PendingCall | None:
+        if not (since := state.handed_out_at or state.asked_at):
+            return None
+        made = partial(cls, id_in_tree(path, call.id), call.name, call.arguments, asked_at=since)
+        if state.awaits_result:
+            return made(path=path, reason="", kind="result")
+        return (
+            made(path=path, reason=state.reason, preview=state.preview) if state.waiting else None
+        )
 
 
 class RunSnapshot(BaseModel):
@@ -82,6 +118,8 @@ class RunSnapshot(BaseModel):
     requests: tuple[Request, ...] = Field(default=(), repr=False)
     calls: dict[str, CallState] = Field(default_factory=dict)
     """The state of open calls, by id."""
+    children: dict[str, RunSnapshot] = Field(default_factory=dict, repr=False)
+    """The whole state of each sub-agent, by the id of the call that started it."""
     middleware_state: dict[str, Any] = Field(default_factory=dict)
     metadata: dict[str, Any] = Field(default_factory=dict)
     """The application's own JSON. Stored, never sent."""
@@ -96,23 +134,14 @@ class RunSnapshot(BaseModel):
     def status(self) -> Status:
         if not self.turns or self.turns[-1].stop_reason:
             return "idle"
-        return "awaiting_approval" if self.pending else "unfinished"
+        if not (kinds := {call.kind for call in self.pending}):
+            return "unfinished"
+        return "awaiting_approval" if "approval" in kinds else "awaiting_result"
 
     @property
     def pending(self) -> tuple[PendingCall, ...]:
-        """The calls that wait for approval."""
-        return tuple(
-            PendingCall(
-                call.id,
-                call.name,
-                call.arguments,
-                reason=state.reason,
-                asked_at=asked_at,
-                preview=state.preview,
-            )
-            for call in self.open_calls
-            if (state := self.calls.get(call.id)) and state.waiting and (asked_at := state.asked_at)
-        )
+        """The calls that wait for an approval or a result, with those of sub-agents."""
+        return tuple(self._pending(()))
 
     @property
     def open_calls(self) -> list[ToolCall]:
@@ -141,13 +170,23 @@ class RunSnapshot(BaseModel):
 
     @property
     def usage(self) -> Usage:
-        """The total of every request, summaries included."""
-        return total_of([request.usage for request in self.requests if request.usage])
+        """The total of every request, with those of summaries and sub-agents."""
+        return total_of([each.usage for each in self.requests_in_tree() if each.usage])
 
     @property
     def summary_usage(self) -> Usage:
         """The part of `usage` that middleware spent on requests of its own."""
-        return sum((r.usage for r in self.requests if r.purpose != "turn" and r.usage), Usage())
+        requests = self.requests_in_tree()
+        return total_of([each.usage for each in requests if each.purpose != "turn" and each.usage])
+
+    def walk(self, path: CallPath = ()) -> Iterator[tuple[CallPath, RunSnapshot]]:
+        """This snapshot and then each sub-agent's, at any depth, with the path that leads to it."""
+        yield path, self
+        for call_id, child in self.children.items():
+            yield from child.walk((*path, call_id))
+
+    def requests_in_tree(self) -> list[Request]:
+        return [request for _, agent in self.walk() for request in agent.requests]
 
     def revised(self, **fields: Any) -> RunSnapshot:
         """The next revision, with these fields replaced. It is ready to be checkpointed."""
@@ -166,6 +205,7 @@ class RunSnapshot(BaseModel):
             "turns": self.turns[:kept],
             "requests": tuple(each for each in self.requests if (each.turn or 0) < kept),
             "calls": {},
+            "children": self._children_started_in(self.transcript[: self.turns[kept].start]),
         }
         return self.model_copy(update=earlier)
 
@@ -184,6 +224,9 @@ class RunSnapshot(BaseModel):
         """The answer that ended the turn of that index or key, or "" if none did."""
         if isinstance(turn, str):
             turn = {each.key: index for index, each in enumerate(self.turns)}[turn]
+        if self.turns[turn].stop_reason == "tool":
+            ending = ending_result(self.messages_of(turn))
+            return (ending.uncut or ending.text) if ending else ""
         for last in self.messages_of(turn)[-1:]:
             if last.role == "assistant" and not last.tool_calls and not last.interrupted:
                 return last.text
@@ -195,12 +238,26 @@ class RunSnapshot(BaseModel):
 
     def usage_of(self, turn: int) -> Usage:
         turn = range(len(self.turns))[turn]
-        return sum((r.usage for r in self.requests if r.turn == turn and r.usage), Usage())
+        own = [each.usage for each in self.requests if each.turn == turn and each.usage]
+        children = self._children_started_in(self.messages_of(turn)) if self.children else {}
+        return total_of([*own, *(child.usage for child in children.values())])
 
     def sent(self, k: int) -> list[Message]:
         """The messages of request `k`, as they were after middleware."""
         restored = restore(k, self.requests, Transcript.of(self.transcript), self.blobs)
         return [message for message, _ in restored]
+
+    def _pending(self, path: CallPath) -> Iterator[PendingCall]:
+        for call in self.open_calls if self.calls else ():
+            state = self.calls.get(call.id)
+            if state and (waiting := PendingCall.if_waiting(call, state, path)):
+                yield waiting
+            if child := self.children.get(call.id):
+                yield from child._pending((*path, call.id))
+
+    def _children_started_in(self, messages: Iterable[Message]) -> dict[str, RunSnapshot]:
+        ids = (call.id for message in messages for call in message.tool_calls)
+        return {id: self.children[id] for id in ids if id in self.children}
 
     @model_validator(mode="before")
     @classmethod

@@ -7,12 +7,24 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Annotated, Any, Generic, Literal, NoReturn, TypedDict, TypeVar, Unpack, overload
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    Literal,
+    NoReturn,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 from .annotations import parameter_of_type
 from .errors import ConfigError
 from .messages import Message, ToolCall
-from .records import plain
+from .read_only import read_only
+from .records import plain, well_formed
 from .requests import ToolSpec
 from .schemas import FunctionSchema, schema_checker
 
@@ -26,12 +38,21 @@ class _NeverInASchema:
         raise TypeError("a ToolContext must be one parameter of its own, not part of another")
 
 
+class ToolEffects(Protocol):
+    """What the Runner does with a running tool's metadata and progress."""
+
+    metadata: dict[str, Any]
+
+    def progress(self, text: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class ToolContext(Generic[Deps]):
     """Given to a tool's parameter of this type, which the model never sees."""
 
     deps: Annotated[Deps, _NeverInASchema()]
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    """Read-only. A tool changes it with `update_metadata`."""
     transcript: Sequence[Message] = ()
     call_id: str = ""
     key: str = ""
@@ -40,6 +61,21 @@ class ToolContext(Generic[Deps]):
         default=lambda result: result.text, repr=False, compare=False, kw_only=True
     )
     """Gives what the model was sent of an earlier result, which middleware may have shortened."""
+    _effects: ToolEffects | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    def update_metadata(self, **values: Any) -> None:
+        """Set these keys in the checkpoint of this call's result. If the tool fails, none is."""
+        if self.call_id and not self._effects:
+            raise ConfigError("Only a running tool can update metadata, not what judges its call.")
+        values = plain(values)
+        if self._effects:
+            self._effects.metadata |= values
+        object.__setattr__(self, "metadata", read_only({**self.metadata, **values}))
+
+    def progress(self, text: str) -> None:
+        """Tell listeners how the call is going, in a ToolProgress event. It is not stored."""
+        if self._effects:
+            self._effects.progress(well_formed(str(text)))
 
 
 @dataclass(frozen=True)
@@ -48,6 +84,14 @@ class ToolResult:
 
     value: Any
     details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class EndTurn:
+    """A tool's value that is also the turn's answer. The turn ends once the reply's other calls
+    have finished, with no further request."""
+
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -73,6 +117,7 @@ class ToolOptions(TypedDict, total=False):
     preview: Preview | None
     offered: Callable[[Sequence[Message]], bool] | None
     recalls: bool
+    external: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +149,8 @@ class Tool:
     """Given the transcript, whether the model has this tool yet. By default it has."""
     recalls: bool = False
     """It reads a message of the transcript by `position`, so the mark of a cut points to it."""
+    external: bool = False
+    """Its function is never run. The turn waits until `resume` is given the call's result."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):

@@ -13,6 +13,9 @@ from pydantic_core import core_schema
 from .messages import Message, ToolCall
 from .records import now
 
+END_TURN = "end_turn"
+"""The `kind` of a result whose tool returned an EndTurn."""
+
 
 class Transcript(tuple[Message, ...]):
     """Each `extended` transcript inherits what was derived from the shorter one, so that no step
@@ -77,6 +80,17 @@ class Transcript(tuple[Message, ...]):
 
 def characters_of(messages: Iterable[Message]) -> int:
     return sum([len(message.text) for message in messages])
+
+
+def ending_result(messages: Sequence[Message]) -> Message | None:
+    """Of the results that these messages end with, the first in call order that ends the turn."""
+    ending: dict[str | None, Message] = {}
+    for message in reversed(messages):
+        if message.role != "tool":
+            return next((ending[c.id] for c in message.tool_calls if c.id in ending), None)
+        if message.kind == END_TURN:
+            ending[message.tool_call_id] = message
+    return None
 
 
 def with_unique_ids(

@@ -6,7 +6,7 @@ from harness.core.lazy_exports import lazy_exports
 
 if TYPE_CHECKING:
     from . import input_history
-    from .approvals import answers_for, check_decidable, with_approvals
+    from .approvals import answers_for, check_decidable, with_approvals, with_results
     from .file_store import FileStore
     from .held_store import HeldStore
     from .ids import new_session_id
@@ -29,7 +29,7 @@ else:
     __getattr__, __dir__ = lazy_exports(
         __name__,
         {
-            "approvals": "answers_for check_decidable with_approvals",
+            "approvals": "answers_for check_decidable with_approvals with_results",
             "file_store": "FileStore",
             "held_store": "HeldStore",
             "ids": "new_session_id",
@@ -68,5 +68,6 @@ __all__ = [
     "speaker_label",
     "to_openai",
     "with_approvals",
+    "with_results",
     "write_private_file",
 ]

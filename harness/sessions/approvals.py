@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from harness.core.errors import ConfigError, HarnessError
-from harness.core.loop.approvals import note_approvals
-from harness.core.loop.running_turn import RunningTurn
+from harness.core.loop.waiting_calls import Results, with_answers
 from harness.core.messages import Approval
-from harness.core.snapshot import RunSnapshot
+from harness.core.snapshot import RunSnapshot, id_in_tree
 
 
 class AlreadyDecidedError(HarnessError):
@@ -19,8 +18,13 @@ def answers_for(
     snapshot: RunSnapshot, answer: Approval, call_ids: Sequence[str] = ()
 ) -> dict[str, Approval]:
     """One answer for the calls named, or all that wait, or else those decided and still open."""
-    waiting = [call.id for call in snapshot.pending]
-    decided = [id for id, state in snapshot.calls.items() if state.approval]
+    waiting = _waiting_for_approval(snapshot)
+    decided = [
+        id_in_tree(path, id)
+        for path, agent in snapshot.walk()
+        for id, state in agent.calls.items()
+        if state.approval
+    ]
     answers = dict.fromkeys(call_ids or waiting or decided, answer)
     check_decidable(snapshot, answers)
     return answers
@@ -28,7 +32,7 @@ def answers_for(
 
 def check_decidable(snapshot: RunSnapshot, approvals: Mapping[str, Approval]) -> None:
     """Refuse to seem to decide a call that was never asked about, or was decided otherwise."""
-    earlier, waiting = decisions(snapshot), [call.id for call in snapshot.pending]
+    earlier, waiting = decisions(snapshot), _waiting_for_approval(snapshot)
     for id, answer in approvals.items():
         if id not in earlier and id not in waiting:
             those = ", ".join(waiting) or "none"
@@ -45,15 +49,25 @@ def with_approvals(snapshot: RunSnapshot, approvals: Mapping[str, bool | Approva
 
     The first answer to a call stands. If none is new, the same snapshot comes back.
     """
-    turn = RunningTurn(snapshot)
-    note_approvals(turn, approvals)
-    if turn.snapshot is turn.saved:
-        return snapshot
-    return turn.snapshot.revised()
+    answered = with_answers(snapshot, approvals, {})
+    return snapshot if answered is snapshot else answered.revised()
+
+
+def with_results(snapshot: RunSnapshot, results: Results) -> RunSnapshot:
+    """The same as `with_approvals`, for the calls of external tools."""
+    answered = with_answers(snapshot, {}, results)
+    return snapshot if answered is snapshot else answered.revised()
 
 
 def decisions(snapshot: RunSnapshot) -> dict[str, Approval]:
-    """Every answer that was given, by call id, whether or not it has been acted on."""
-    closed = {each.tool_call_id: each.approval for each in snapshot.transcript}
-    answers = closed | {id: state.approval for id, state in snapshot.calls.items()}
-    return {id: answer for id, answer in answers.items() if id and answer}
+    """Every answer that was given, by pending id, whether or not it has been acted on."""
+    given: dict[str, Approval] = {}
+    for path, agent in snapshot.walk():
+        closed = {each.tool_call_id: each.approval for each in agent.transcript}
+        answers = closed | {id: state.approval for id, state in agent.calls.items()}
+        given |= {id_in_tree(path, id): answer for id, answer in answers.items() if id and answer}
+    return given
+
+
+def _waiting_for_approval(snapshot: RunSnapshot) -> list[str]:
+    return [call.id for call in snapshot.pending if call.kind == "approval"]

@@ -56,8 +56,10 @@ class HeldStore:
     def delete(self, id: str) -> None:
         self._store.delete(id)
 
-    def fork(self, id: str, new_id: str, turn: int | None = None) -> RunSnapshot:
-        return self._store.fork(id, new_id, turn)
+    def fork(
+        self, id: str, new_id: str, turn: int | None = None, *, before: int | None = None
+    ) -> RunSnapshot:
+        return self._store.fork(id, new_id, turn, before=before)
 
     def list(
         self, prefix: str = "", limit: int | None = None, after: str | None = None

@@ -40,9 +40,11 @@ class JournalStore(ABC):
         """The last checkpoint, with no lock."""
         return self._cache.read(id, self.read_journal(id)).snapshot
 
-    def fork(self, id: str, new_id: str, turn: int | None = None) -> RunSnapshot:
-        """Copy a session as it stood at the end of `turns[turn]`, or as it stands."""
-        return self.write_journal(new_id, fork_lines(id, [*self.read_journal(id)], turn))
+    def fork(
+        self, id: str, new_id: str, turn: int | None = None, *, before: int | None = None
+    ) -> RunSnapshot:
+        """Copy a session: as it stands, to the end of one `turn`, or as it was `before` one."""
+        return self.write_journal(new_id, fork_lines(id, [*self.read_journal(id)], turn, before))
 
     def delete(self, id: str) -> None:
         """Remove a session and the lines typed in its chats, unless a writer has it."""

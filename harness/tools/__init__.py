@@ -9,6 +9,7 @@ from .instruction_files import InstructionFiles, read_instructions
 from .mcp.servers import McpServer
 from .mcp.tools import McpTools
 from .memory import Memory, MemoryEntry
+from .questions import ask_user
 from .recall.search import Hit, search_transcript
 from .recall.tool import recall
 from .shell.tool import shell_tool
@@ -27,6 +28,7 @@ __all__ = [
     "RunnerParts",
     "Skill",
     "Toolkit",
+    "ask_user",
     "calculator",
     "file_tools",
     "path_tool",

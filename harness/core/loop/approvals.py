@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from harness.core.approver import Approver
@@ -15,6 +15,7 @@ from harness.core.clipping import clip
 from harness.core.errors import ConfigError, ToolError
 from harness.core.messages import Approval, ToolCall
 from harness.core.protocols import Gate
+from harness.core.read_only import read_only
 from harness.core.records import digest, well_formed
 from harness.core.snapshot import PendingCall
 from harness.core.threads import call_function, call_in_callers_thread
@@ -28,17 +29,26 @@ MAX_PREVIEW_CHARS = 100_000
 
 
 async def verdict_on(call: ToolCall, tool: Tool, gate: Gate | None, turn: RunningTurn) -> Verdict:
-    if not (gate or tool.guard):
+    """The nearest policy decides, which is the agent's own if it has one. Those above may deny."""
+    above = [(each.oversight.gate, each.turn) for each in reversed(turn.ancestors)]
+    gates = [(each, owner) for each, owner in [(gate, turn), *above] if each]
+    if not (gates or tool.guard):
         return Verdict("allow")
     ctx, judge = turn.context_of(call), "the tool's guard"
     try:
         own = _as_verdict(await call_function(tool.guard, call, ctx)) if tool.guard else None
         if own and own.action == "deny":
             return own
-        judge = "the policy"
-        if gate:
-            return _as_verdict(await call_in_callers_thread(gate.check, call, own, ctx))
-        return own or Verdict("allow")
+        judge, verdicts = "the policy", []
+        for each, owner in gates:
+            # A policy reads the metadata of its own agent, which a sub-agent's tools can't change.
+            seen = (
+                ctx if owner is turn else replace(ctx, metadata=read_only(owner.snapshot.metadata))
+            )
+            verdicts.append(_as_verdict(await call_in_callers_thread(each.check, call, own, seen)))
+            if verdicts[-1].action == "deny":
+                return verdicts[-1]
+        return verdicts[0] if verdicts else own or Verdict("allow")
     except ToolError as error:
         return Verdict("deny", str(error))
     except Exception as error:
@@ -79,17 +89,6 @@ async def ask(approver: Approver, call: PendingCall, ctx: ToolContext[Any]) -> A
     except Exception as error:
         log.warning("The approver failed on a call of %s", call.name, exc_info=True)
         return Approval(False, f"asking for approval failed with {type(error).__name__}")
-
-
-def note_approvals(turn: RunningTurn, approvals: Mapping[str, bool | Approval]) -> None:
-    """Note the answers to pending calls. The first answer to a call stands."""
-    if unknown := approvals.keys() - turn.transcript.call_ids:
-        waiting = ", ".join(call.id for call in turn.snapshot.pending) or "none"
-        raise ConfigError(f"No call has the id {', '.join(sorted(unknown))}. Pending: {waiting}.")
-    answers = {call_id: as_approval(answer) for call_id, answer in approvals.items()}
-    for call_id, answer in answers.items():
-        if turn.call_state(call_id).waiting:
-            turn.note_call(call_id, approval=answer)
 
 
 def as_approval(answer: bool | Approval) -> Approval:

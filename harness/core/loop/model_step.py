@@ -147,7 +147,7 @@ class ModelStep:
         """Send the request. If the model refuses a part of it, middleware may leave that out."""
         counter, refusals = await self._counter(), set()
         while True:
-            self.caps.check(turn.snapshot.requests, request.model)
+            self.caps.check(turn, request.model)
             try:
                 return await ModelRequest(
                     turn, request.model, request.setup, request.view, counter, purpose

@@ -75,6 +75,13 @@ class Output:
         self._has_accepted = True
         return True
 
+    def allows(self, answer: str) -> bool:
+        try:
+            self._parse(answer)
+        except ValueError:
+            return False
+        return True
+
     def delivered(self, snapshot: RunSnapshot) -> RunSnapshot:
         """The snapshot of an ended turn, with its answer as this type. Raises OutputError."""
         if self._has_accepted:

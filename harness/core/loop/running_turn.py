@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import asyncio
-import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, cast
 
+from harness.core.approver import Approver
 from harness.core.errors import ConfigError
 from harness.core.events import Event
 from harness.core.messages import Message, ToolCall
-from harness.core.protocols import Checkpoint
-from harness.core.snapshot import CallState, RunSnapshot
+from harness.core.protocols import Checkpoint, Gate
+from harness.core.read_only import read_only
+from harness.core.snapshot import CallPath, CallState, PendingCall, RunSnapshot
 from harness.core.threads import call_in_callers_thread, in_storage_thread, resolved, to_the_end
-from harness.core.tools import Tool, ToolContext
+from harness.core.tools import Tool, ToolContext, ToolEffects
 from harness.core.transcript import Transcript
 
 from .sent_results import SentResults
 
 if TYPE_CHECKING:
+    from .caps import Caps
+    from .concurrency import Slots
     from .output import Output
 
 
@@ -36,6 +39,8 @@ class Hooks(TypedDict, total=False):
 
     checkpoint: Checkpoint | None
     on_event: Callable[[Event], object] | None
+    child_events: bool
+    """True lets the listener hear sub-agents too. Their events have a `path`."""
     deps: Any
     inbox: Inbox | None
 
@@ -47,6 +52,30 @@ def check_options(given: Mapping[str, object], options: type) -> None:
         raise ConfigError(f"There is no option {min(unknown)}= here. This call takes {known}.")
 
 
+@dataclass(frozen=True)
+class Oversight:
+    """What a Runner holds its own calls and requests to, and those of its sub-agents."""
+
+    gate: Gate | None
+    approver: Approver | None
+    caps: Caps
+
+    def __post_init__(self) -> None:
+        if self.gate is not None and not hasattr(self.gate, "check"):
+            raise ConfigError(f"{self.gate!r:.80} is no policy. It needs a check() method.")
+        if self.approver is not None and not hasattr(self.approver, "approve"):
+            raise ConfigError(
+                f"{self.approver!r:.80} is no approver. It needs an approve() method."
+            )
+
+
+class Ancestor(NamedTuple):
+    """An agent above a sub-agent in the tree."""
+
+    turn: RunningTurn
+    oversight: Oversight
+
+
 class RunningTurn:
     """Changes are made in memory, and `save` stores them before anything that can't be undone."""
 
@@ -56,6 +85,7 @@ class RunningTurn:
         *,
         checkpoint: Checkpoint | None = None,
         on_event: Callable[[Event], object] | None = None,
+        child_events: bool = False,
         deps: Any = None,
         inbox: Inbox | None = None,
         **unknown: object,
@@ -81,6 +111,14 @@ class RunningTurn:
         """By middleware: what it remembers for this run alone."""
         self.callers_error: BaseException | None = None
         """What the checkpoint or the listener raised. It goes back to the caller as it is."""
+        self.path: CallPath = ()
+        self.ancestors: tuple[Ancestor, ...] = ()
+        """Outermost first. Only a sub-agent has any."""
+        self.slots: Slots | None = None
+        """Shared by the whole tree, once there is one."""
+        self.waiting_children: set[str] = set()
+        """The calls whose sub-agents can go no further in this run."""
+        self._child_events = child_events
         self._checkpoint = checkpoint
         self._on_event = on_event
         self._saving = asyncio.Lock()
@@ -125,11 +163,15 @@ class RunningTurn:
     def call_state(self, call_id: str) -> CallState:
         return self.snapshot.calls.get(call_id) or CallState()
 
-    def context_of(self, call: ToolCall) -> ToolContext[Any]:
-        metadata, key = copy.deepcopy(self.snapshot.metadata), self.call_state(call.id).key
-        sent = SentResults(self.snapshot)
+    def context_of(self, call: ToolCall, effects: ToolEffects | None = None) -> ToolContext[Any]:
         return ToolContext(
-            self.deps, metadata, self.transcript, call.id, key or "", text_as_sent=sent.text_of
+            self.deps,
+            read_only(self.snapshot.metadata),
+            self.transcript,
+            call.id,
+            self.call_state(call.id).key or "",
+            text_as_sent=SentResults(self.snapshot).text_of,
+            _effects=effects,
         )
 
     async def offered(self, tools: Iterable[Tool]) -> list[Tool]:
@@ -143,6 +185,34 @@ class RunningTurn:
     def note_call(self, call_id: str, **fields: Any) -> None:
         state = replace(self.call_state(call_id), **fields)
         self.update(calls=self.snapshot.calls | {call_id: state})
+
+    def pending_call(self, call: ToolCall) -> PendingCall:
+        """A call that waits, as the caller knows it."""
+        return cast(PendingCall, PendingCall.if_waiting(call, self.call_state(call.id), self.path))
+
+    def note_child(self, call_id: str, child: RunSnapshot) -> None:
+        self.update(children=self.snapshot.children | {call_id: child})
+
+    def child_turn(self, call_id: str, oversight: Oversight) -> RunningTurn:
+        """The turn of that call's sub-agent. Its checkpoints and events go through this one."""
+
+        async def checkpoint(child: RunSnapshot) -> None:
+            self.note_child(call_id, child)
+            await self.save()
+
+        async def hear(event: Event) -> None:
+            await self.emit(event.from_child(call_id))
+
+        turn = RunningTurn(
+            self.snapshot.children.get(call_id) or RunSnapshot(),
+            checkpoint=checkpoint,
+            on_event=hear if self._child_events else None,
+            child_events=self._child_events,
+            deps=self.deps,
+        )
+        turn.path, turn.slots = (*self.path, call_id), self.slots
+        turn.ancestors = (*self.ancestors, Ancestor(self, oversight))
+        return turn
 
     def amend(self, **fields: Any) -> None:
         turns = self.snapshot.turns

@@ -7,20 +7,21 @@ import inspect
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.core.clipping import clip
-from harness.core.errors import ToolError
-from harness.core.messages import Image, Message, Outcome, ToolCall, result_of
-from harness.core.records import well_formed
+from harness.core.errors import ConfigError, ToolError
+from harness.core.messages import Message, ToolCall, result_of
 from harness.core.threads import in_own_thread, resolved
 from harness.core.tools import Tool
+from harness.core.transcript import END_TURN
 
 from .tool_values import Content, ValueReader
 
 log = logging.getLogger(__name__)
 
+RESULT_CHARS = 50_000
 MAX_STORED_CHARS = 10_000_000
 
 
@@ -42,13 +43,10 @@ async def execute(
     """`hint` gives the words for the mark of a cut, once the result is in."""
     seconds = limits.timeout if tool.timeout is None else tool.timeout
     deadline = asyncio.timeout(None if math.isinf(seconds) else seconds)
-    outcome: Outcome = "error"
-    images: tuple[Image, ...] = ()
-    details = None
     try:
         async with deadline:
-            text, images, details = await _run(tool, arguments, ValueReader(deadline.expired))
-        outcome = "ok"
+            content = await _run(tool, arguments, ValueReader(deadline.expired))
+        return clipped(_success(call, content), limits.result_chars, hint)
     except ToolError as error:
         text = f"Error: {error}"
     except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -61,9 +59,34 @@ async def execute(
                 f"Error: {tool.name} timed out after {seconds:g} s. "
                 "It may still be running, and its effect is unknown."
             )
-    uncut = well_formed(clip(text, MAX_STORED_CHARS)) if len(text) > limits.result_chars else ""
-    text = clip(text, limits.result_chars, hint() if uncut else "")
-    return result_of(call, outcome, text, images=images, uncut=uncut, details=details)
+    return clipped(result_of(call, "error", text), limits.result_chars, hint)
+
+
+def result_from(call: ToolCall, value: Any) -> Message:
+    """The result for a value that a caller gives, as if the tool had returned or raised it."""
+    if isinstance(value, BaseException):
+        kind = "" if isinstance(value, ToolError) else f"{type(value).__name__}: "
+        return result_of(call, "error", f"Error: {kind}{value}")
+    try:
+        return _success(call, ValueReader(lambda: False).read(value))
+    except ToolError as error:
+        raise ConfigError(
+            f"{value!r:.80} can't be the result of {call.name}. Give text, or what JSON can hold."
+        ) from error
+
+
+def clipped(result: Message, chars: int, hint: Callable[[], str] = str) -> Message:
+    """The result, cut with a mark if it is longer than that. The whole is kept beside it."""
+    if len(text := result.text) <= chars:
+        return result
+    return replace(result, text=clip(text, chars, hint()), uncut=clip(text, MAX_STORED_CHARS))
+
+
+def _success(call: ToolCall, content: Content) -> Message:
+    kind = END_TURN if content.ends_turn else ""
+    return result_of(
+        call, "ok", content.text, images=content.images, details=content.details, kind=kind
+    )
 
 
 async def _run(tool: Tool, arguments: dict[str, Any], reader: ValueReader) -> Content:

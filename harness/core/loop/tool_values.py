@@ -14,7 +14,7 @@ from pydantic_core import to_json, to_jsonable_python
 from harness.core.errors import ToolError
 from harness.core.messages import Image
 from harness.core.records import MAX_NESTING, plain
-from harness.core.tools import ToolResult
+from harness.core.tools import EndTurn, ToolResult
 
 MAX_ITEMS = 1_000_000
 """The most items that are taken from the iterators of one value, since one may never end."""
@@ -32,6 +32,7 @@ class Content(NamedTuple):
     text: str
     images: tuple[Image, ...] = ()
     details: dict[str, Any] | None = None
+    ends_turn: bool = False
 
 
 class ValueReader:
@@ -47,6 +48,8 @@ class ValueReader:
 
     def read(self, value: Any) -> Content:
         """Text stays as it is, pictures are set apart, and anything else becomes JSON."""
+        if isinstance(value, EndTurn):
+            return self.read(value.value)._replace(ends_turn=True)
         if isinstance(value, ToolResult):
             return self.read(value.value)._replace(details=plain(value.details) or None)
         return Content(self._text(value), tuple(self._images))

@@ -19,18 +19,20 @@ from harness.core.errors import (
     SummaryError,
 )
 from harness.core.events import TurnFinished, TurnStarted
-from harness.core.messages import Approval, Image, Message
+from harness.core.messages import Image, Message
 from harness.core.model import Reply
 from harness.core.protocols import Guardrail
 from harness.core.records import plain, well_formed
 from harness.core.snapshot import RunSnapshot, Turn
+from harness.core.transcript import ending_result
 
-from .approvals import note_approvals
+from .call_results import close_turn
 from .model_step import ModelStep
 from .output import Output
 from .running_turn import RunningTurn
 from .spans import turn_span
-from .tool_step import ToolStep, close_turn
+from .tool_step import ToolStep
+from .waiting_calls import Approvals, Results, with_answers
 
 Messages = str | Message | Iterable[Message | str]
 
@@ -66,7 +68,7 @@ class TurnLoop:
             key = checked_key(key)
             if key is not None and any(each.key == key for each in turn.snapshot.turns):
                 is_last = turn.snapshot.turns[-1].key == key
-                return await (self.resume(turn, {}, output) if is_last else _finish(turn))
+                return await (self.resume(turn, {}, {}, output) if is_last else _finish(turn))
             messages = from_caller(messages)
             if not any(each.role == "user" for each in chain(messages, turn.transcript)):
                 raise ConfigError("The first turn needs a user message. Add Message.user(...).")
@@ -83,10 +85,10 @@ class TurnLoop:
             return await self._run(turn)
 
     async def resume(
-        self, turn: RunningTurn, approvals: Mapping[str, bool | Approval], output: Any
+        self, turn: RunningTurn, approvals: Approvals, results: Results, output: Any
     ) -> RunSnapshot:
         with reporting(turn):
-            note_approvals(turn, approvals)
+            turn.snapshot = with_answers(turn.snapshot, approvals, results)
             if turn.snapshot.status != "idle" or output is not None:
                 turn.output = Output.of_turn(turn, output)
             if turn.snapshot.status == "idle":
@@ -120,6 +122,10 @@ class TurnLoop:
                     if not await self.tool_step.settle(calls, turn):
                         break
                     continue
+                if ending := ending_result(turn.messages):
+                    is_valid = not turn.output or turn.output.allows(ending.uncut or ending.text)
+                    turn.end("tool" if is_valid else "invalid_output")
+                    break
                 await self._review(turn)
                 if turn.steps < self.max_steps:
                     await _take_inbox(turn)

@@ -15,10 +15,17 @@ from harness.core.messages import Message
 from harness.core.requests import Request
 from harness.core.snapshot import RunSnapshot, Turn
 
+from .changes import Entry, Stored
+from .reading import one_deeper
 
-def check_readable(line: bytes, snapshot: RunSnapshot, edited: dict[str, Any]) -> None:
-    """Raises ValueError unless the line, which leads to that snapshot, will load."""
-    entry = from_json(line)
+
+def check_readable(line: bytes, stored: Stored) -> None:
+    """Raises ValueError unless the line, which leads to what is then stored, will load."""
+    _check_entry(from_json(line), stored, 0)
+
+
+def _check_entry(entry: Entry, stored: Stored, depth: int) -> None:
+    snapshot = stored.snapshot
     turns = [{"start": 0} | fields for fields in entry.get("turns", {}).values()]
     requests = []
     for index, fields in entry.get("requests", {}).items():
@@ -29,7 +36,9 @@ def check_readable(line: bytes, snapshot: RunSnapshot, edited: dict[str, Any]) -
         requests.append({"view": (), "started_at": request.started_at} | fields | {"setup": setup})
     _records().validate_python((entry.get("transcript", ()), turns, requests, snapshot.revision))
     if "edits" in entry:
-        RunSnapshot.model_validate(edited)
+        RunSnapshot.model_validate(stored.edited)
+    for id, of_child in entry.get("children", {}).items():
+        _check_entry(of_child, stored.children[id], one_deeper(depth))
 
 
 @cache

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from harness.core.messages import Message
 from harness.core.records import Record, plain
-from harness.core.snapshot import RunSnapshot
+from harness.core.snapshot import MAX_DEPTH, RunSnapshot
 from harness.core.transcript import Transcript
 
 from .edits import apply_edit, edited_part
@@ -34,10 +34,16 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def one_deeper(depth: int) -> int:
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"its sub-agents nest more than {MAX_DEPTH} deep")
+    return depth + 1
+
+
 class SnapshotBuilder:
     """Applies a journal's entries one by one, and then gives the snapshot that they lead to."""
 
-    def __init__(self, so_far: RunSnapshot | None = None) -> None:
+    def __init__(self, so_far: RunSnapshot | None = None, depth: int = 0) -> None:
         so_far = so_far or RunSnapshot()
         self._messages: list[Message] = list(so_far.transcript)
         self._unread: list[dict[str, Any]] = []
@@ -48,6 +54,9 @@ class SnapshotBuilder:
         self._blobs = dict(so_far.blobs)
         self._edited = plain(edited_part(so_far), -2)
         self._revision = so_far.revision
+        self._depth = depth
+        self._children = so_far.children
+        self._changed_children: dict[str, SnapshotBuilder] = {}
 
     def apply(self, entry: dict[str, Any]) -> None:
         self._revision = entry.get("revision", self._revision + 1)
@@ -68,12 +77,24 @@ class SnapshotBuilder:
             self._blobs.update(entry["blobs"])
         for edit in entry.get("edits", ()):
             apply_edit(self._edited, edit)
+        if "children" in entry:
+            for id, of_child in entry["children"].items():
+                self._child(id).apply(of_child)
 
     def snapshot(self) -> RunSnapshot:
         self._read_messages()
         grown = {"blobs": self._blobs, "revision": self._revision, **self._lists}
         snapshot = RunSnapshot.model_validate(self._edited | grown | {"transcript": ()})
-        return snapshot.model_copy(update={"transcript": Transcript(self._messages)})
+        children = self._children | {id: b.snapshot() for id, b in self._changed_children.items()}
+        return snapshot.model_copy(
+            update={"transcript": Transcript(self._messages), "children": children}
+        )
+
+    def _child(self, id: str) -> SnapshotBuilder:
+        if id not in self._changed_children:
+            builder = SnapshotBuilder(self._children.get(id), one_deeper(self._depth))
+            self._changed_children[id] = builder
+        return self._changed_children[id]
 
     def _read_messages(self) -> None:
         """In batches, so that a long session is never held in both forms at once."""

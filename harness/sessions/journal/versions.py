@@ -13,7 +13,7 @@ NEW_KEYS = frozenset({"children"})
 NEW_MESSAGE_FIELDS = frozenset({"files"})
 NEW_STOP_REASONS = frozenset({"tool"})
 NEW_EDITS = frozenset({"splice"})
-NEW_CALL_FIELDS: frozenset[str] = frozenset()
+NEW_CALL_FIELDS = frozenset({"handed_out_at", "result"})
 
 
 def version_needed(entry: dict[str, Any]) -> int:

@@ -20,10 +20,12 @@ from harness.sessions.journal.journal import Journal
 def read_consistent(name: str, lines: Iterable[bytes]) -> Journal:
     """`Journal.read`, for a journal that may have been written by anything."""
     journal = Journal.read(name, lines)
-    checks = (_pairing, _turns, _views, _blobs)
+    checks = (_pairing, _turns, _views, _blobs, _children)
     try:
-        for problem in chain.from_iterable(check(journal.snapshot) for check in checks):
-            raise ValueError(problem)
+        for path, agent in journal.snapshot.walk():
+            where = f"in the sub-agent of call {'/'.join(path):.100}, " if path else ""
+            for problem in chain.from_iterable(check(agent) for check in checks):
+                raise ValueError(where + problem)
     except ValueError as error:
         raise SessionCorruptError(
             f'Session "{name}" contradicts itself: {error!s:.300}. Save what can be read into a '
@@ -51,6 +53,17 @@ def _pairing(snapshot: RunSnapshot) -> Iterator[str]:
         yield f'the call "{open_calls[0].id}" has no result, though no turn is running'
     for id in snapshot.calls.keys() - {call.id for call in open_calls}:
         yield f'it has state for the call "{id}", which is not open'
+
+
+def _children(snapshot: RunSnapshot) -> Iterator[str]:
+    open_ids = {call.id for call in snapshot.open_calls}
+    for id, child in snapshot.children.items():
+        if id not in snapshot.transcript.call_ids:
+            yield f'it has a sub-agent for the call "{id}", which is not there'
+        if len(child.turns) != 1:
+            yield f'the sub-agent of the call "{id}" has {len(child.turns)} turns, not one'
+        if child.status != "idle" and id not in open_ids:
+            yield f'the call "{id}" has its result, though its sub-agent is unfinished'
 
 
 def _turns(snapshot: RunSnapshot) -> Iterator[str]:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from harness.core.errors import ConfigError
-from harness.core.loop.tool_step import closing_result
+from harness.core.loop.call_results import closing_result
 from harness.core.messages import Image, Message
 from harness.core.openai_format import encode_message
-from harness.core.snapshot import CallState, RunSnapshot
+from harness.core.snapshot import RunSnapshot
 from harness.core.transcript import Transcript
 from harness.sessions.durable_files import open_journal
 from harness.sessions.journal.journal import Journal
@@ -41,10 +41,7 @@ def export_session(store: JournalStore, id: str, format: ExportFormat) -> bytes:
         return b"".join(lines)
     if format == "markdown":
         return ("\n\n".join(_markdown(id, snapshot)) + "\n").encode()
-    closing = (
-        closing_result(call, snapshot.calls.get(call.id, CallState()))
-        for call in snapshot.open_calls
-    )
+    closing = (closing_result(call, snapshot) for call in snapshot.open_calls)
     messages = to_openai([*snapshot.transcript, *closing])
     return (json.dumps(messages, ensure_ascii=False, indent=2) + "\n").encode()
 
@@ -80,7 +77,12 @@ def image_label(image: Image) -> str:
 
 def _markdown(id: str, snapshot: RunSnapshot) -> Iterator[str]:
     """Stored text stands only in fences and code spans, where it can't become markup."""
-    yield f"# Session {_span(id)}"
+    for path, agent in snapshot.walk():
+        heading = f"Sub-agent of call {_span('/'.join(path))}" if path else f"Session {_span(id)}"
+        yield from (f"# {heading}", *_conversation(agent))
+
+
+def _conversation(snapshot: RunSnapshot) -> Iterator[str]:
     numbers = {turn.start: number for number, turn in enumerate(snapshot.turns)}
     for index, message in enumerate(snapshot.transcript.in_call_order()):
         if index in numbers:

@@ -117,26 +117,27 @@ def _from_journal(id: str, data: bytes) -> _Draft:
             "sessions folder and use: harness sessions check ID --salvage NEW_ID"
         ) from error
 
-    # A yes that came in a file is nobody's here: today's policy must see the call again.
-    snapshot = journal.snapshot
-    approved = {
-        call_id: CallState(state.key)
-        for call_id, state in snapshot.calls.items()
-        if state.approval and state.approval.allow
-    }
-    # A file's own account of a call could show one change while the arguments make another.
-    described = {
-        call_id: CallState(state.key, state.asked_at, "it came with an imported session")
-        for call_id, state in snapshot.calls.items()
-        if state.waiting
-    }
-    if approved:
-        repairs["approvals of open calls withdrawn"] = len(approved)
-    if described:
-        repairs["previews of waiting calls dropped"] = len(described)
-    if changed := approved | described:
-        lines.append(journal.record(snapshot.revised(calls=snapshot.calls | changed)) or b"")
+    if withdrawal := journal.record(_distrusted(journal.snapshot, repairs)):
+        lines.append(withdrawal)
     return _Draft(id, lines, repairs)
+
+
+def _distrusted(snapshot: RunSnapshot, repairs: Counter[str]) -> RunSnapshot:
+    """The snapshot without what a file can't vouch for, in its sub-agents too."""
+    calls = dict(snapshot.calls)
+    for id, state in snapshot.calls.items():
+        # A yes that came in a file is nobody's here: today's policy must see the call again.
+        if state.approval and state.approval.allow:
+            calls[id] = CallState(state.key, handed_out_at=state.handed_out_at, result=state.result)
+            repairs["approvals of open calls withdrawn"] += 1
+        # A file's own account of a call could show one change while the arguments make another.
+        elif state.waiting:
+            calls[id] = CallState(state.key, state.asked_at, "it came with an imported session")
+            repairs["previews of waiting calls dropped"] += 1
+    children = {id: _distrusted(child, repairs) for id, child in snapshot.children.items()}
+    if (calls, children) == (snapshot.calls, snapshot.children):
+        return snapshot
+    return snapshot.revised(calls=calls, children=children)
 
 
 def _is_json(line: bytes) -> bool:

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from harness.core.errors import SessionCorruptError
+from harness.core.loop.call_results import ended_child
 from harness.core.messages import Message
 from harness.core.snapshot import RunSnapshot
 from harness.core.transcript import Transcript
@@ -141,6 +142,7 @@ def _besides_messages(entry: dict[str, Any]) -> Counter[str]:
     held = Counter(f"changes to {name}" for name in edited if name != "calls")
     held["records of requests"] = sum("view" in each for each in entry.get("requests", {}).values())
     held["keys of turns"] = sum("key" in each for each in entry.get("turns", {}).values())
+    held["steps of sub-agents"] = len(entry.get("children", ()))
     return held
 
 
@@ -154,4 +156,7 @@ def _continued(before: RunSnapshot, added: Sequence[Message], parent: str) -> Ru
     elif added:
         unasked = added[0].role == "assistant"
         turns += turns_from(len(before.transcript), transcript, asked=unasked)
-    return before.revised(transcript=transcript, turns=turns, calls={}, parent=parent)
+    children = {id: ended_child(child) for id, child in before.children.items()}
+    return before.revised(
+        transcript=transcript, turns=turns, calls={}, children=children, parent=parent
+    )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 from typing import Any
 
+from harness.core.loop.call_results import close_turn
 from harness.core.loop.output import Output
 from harness.core.loop.running_turn import RunningTurn
-from harness.core.loop.tool_step import close_turn
 from harness.core.messages import Message, Outcome, ToolCall
 from harness.core.protocols import Session
 from harness.core.records import digest, now

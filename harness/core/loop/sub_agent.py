@@ -1,0 +1,113 @@
+"""Sub-agents: a call that is answered by a turn of another Runner, inside the caller's snapshot."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from harness.core.errors import (
+    ConfigError,
+    HarnessError,
+    MiddlewareError,
+    ModelError,
+    UsageCapError,
+)
+from harness.core.messages import Message, ToolCall
+from harness.core.snapshot import MAX_DEPTH, RunSnapshot
+from harness.core.tools import Tool, ToolOptions, tool
+
+from .call_results import child_failure, child_result, close_turn
+from .output import Output
+from .running_turn import Oversight, RunningTurn
+
+if TYPE_CHECKING:
+    from .turn_loop import TurnLoop
+
+log = logging.getLogger(__name__)
+
+_BAD_KEY_OR_NO_CREDIT = (401, 402)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SubAgent(Tool):
+    """A tool whose calls are answered by another Runner's loop, in place of a function."""
+
+    loop: TurnLoop = field(repr=False)
+    output: Any = None
+    """The type of answer that it must give, if any."""
+
+    @classmethod
+    def of(
+        cls, loop: TurnLoop, name: str, description: str, output: Any, options: ToolOptions
+    ) -> SubAgent:
+        if refused := options.keys() & {"timeout", "external", "idempotent"}:
+            raise ConfigError(
+                f"A sub-agent takes no {min(refused)}=. Set that on its own tools, and bound it "
+                "as a whole with max_steps on its Runner."
+            )
+        if output is not None:
+            Output(output)  # A type that can't be an output is refused now, not in mid-turn.
+
+        def delegate(task: str) -> NoReturn:
+            """What the model is shown of the arguments.
+
+            Args:
+                task: The whole task, with every fact that it needs. The agent sees nothing else.
+            """
+            raise ConfigError(
+                f'The sub-agent "{name}" runs only as a tool of a Runner. Pass it in tools= as it '
+                "is, or call its own Runner's run_turn."
+            )
+
+        # It is idempotent because a rerun goes on from the child's last step.
+        made = replace(
+            tool(delegate, name=name, description=description, **options), idempotent=True
+        )
+        agent = cls(**vars(made), loop=loop, output=output)
+        if agent.depth > MAX_DEPTH:
+            raise ConfigError(f"Sub-agents may nest {MAX_DEPTH} deep. Flatten the team.")
+        return agent
+
+    @property
+    def depth(self) -> int:
+        return 1 + max((each.depth for each in self.loop.tool_step.sub_agents), default=0)
+
+    async def run(
+        self, call: ToolCall, task: str, parent: RunningTurn, oversight: Oversight
+    ) -> Message | None:
+        """Start or resume the call's child. Its result, or None if it waits for an answer."""
+        if not task.strip():
+            return child_failure(call, RunSnapshot(), "The task is empty.")
+        turn = parent.child_turn(call.id, oversight)
+        try:
+            if turn.snapshot.turns:
+                child = await self.loop.resume(turn, {}, {}, self.output)
+            else:
+                metadata = parent.snapshot.metadata
+                child = await self.loop.begin(turn, task, None, metadata, self.output)
+        except HarnessError as error:
+            if error is turn.callers_error or _can_be_put_right(error):
+                raise
+            log.warning("The sub-agent %s failed: %s", call.name, error)
+            return _after_failure(call, turn, parent, error)
+        return child_result(call, child) if child.status == "idle" else None
+
+
+def _can_be_put_right(error: HarnessError) -> bool:
+    """Such an error stops the whole tree, so that a resume keeps all that the child has done.
+    The parent's model could only start the task again, and meet the same error."""
+    if isinstance(error, ModelError):
+        return error.transient or error.status in _BAD_KEY_OR_NO_CREDIT
+    return isinstance(error, UsageCapError | ConfigError | MiddlewareError)
+
+
+def _after_failure(
+    call: ToolCall, turn: RunningTurn, parent: RunningTurn, error: HarnessError
+) -> Message:
+    if turn.snapshot.answer_problem():  # The same words as if a crash had come in between.
+        return child_result(call, turn.snapshot)
+    if turn.snapshot.status != "idle":
+        close_turn(turn, "failed")
+        parent.note_child(call.id, turn.snapshot.revised())  # Stored with the result.
+    return child_failure(call, turn.snapshot, str(error))

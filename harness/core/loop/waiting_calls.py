@@ -1,0 +1,61 @@
+"""Noting a caller's answers to the calls that wait, anywhere in a tree of sub-agents.
+
+An answer is only noted here. It is stored before the tool step acts on it, and the first stands.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from harness.core.errors import ConfigError
+from harness.core.messages import Approval, ToolCall
+from harness.core.snapshot import CallPath, CallState, RunSnapshot, id_in_tree
+
+from .approvals import as_approval
+from .tool_execution import result_from
+
+Approvals = Mapping[str, bool | Approval]
+Results = Mapping[str, Any]
+
+
+def with_answers(snapshot: RunSnapshot, approvals: Approvals, results: Results) -> RunSnapshot:
+    """The snapshot with these answers, by pending id. If none is new, the same one comes back."""
+    for name, given in (("approvals", approvals), ("results", results)):
+        if not isinstance(given, Mapping):
+            raise ConfigError(f"{name} must be a dict by call id, not {given!r:.80}.")
+    found = {id: _find(snapshot, id) for id in (*approvals, *results)}
+    for id, answer in approvals.items():
+        approval, (path, call, state) = as_approval(answer), found[id]
+        if call and state.waiting:
+            snapshot = _with_state(snapshot, path, call.id, replace(state, approval=approval))
+        elif state.awaits_result and not state.approval:
+            raise ConfigError(f"{id} waits for a result, not an approval. Pass it in results=.")
+    for id, value in results.items():
+        path, call, state = found[id]
+        if call and state.awaits_result:
+            state = replace(state, result=result_from(call, value))
+            snapshot = _with_state(snapshot, path, call.id, state)
+        elif call and not state.result:
+            first = " It waits for approval: pass that in approvals=." if state.waiting else ""
+            raise ConfigError(f"{id} doesn't wait for a result.{first}")
+    return snapshot
+
+
+def _find(snapshot: RunSnapshot, id: str) -> tuple[CallPath, ToolCall | None, CallState]:
+    """Where the call is, the call itself if it is still open, and its state."""
+    for path, agent in snapshot.walk():
+        own = str(id).removeprefix(id_in_tree(path, ""))
+        if id == id_in_tree(path, own) and own in agent.transcript.call_ids:
+            call = next((each for each in agent.open_calls if each.id == own), None)
+            return path, call, agent.calls.get(own, CallState())
+    waiting = ", ".join(call.id for call in snapshot.pending) or "none"
+    raise ConfigError(f"No call has the id {id!s:.200}. Pending: {waiting}.")
+
+
+def _with_state(snapshot: RunSnapshot, path: CallPath, id: str, state: CallState) -> RunSnapshot:
+    if not path:
+        return snapshot.model_copy(update={"calls": snapshot.calls | {id: state}})
+    child = _with_state(snapshot.children[path[0]], path[1:], id, state).revised()
+    return snapshot.model_copy(update={"children": snapshot.children | {path[0]: child}})
