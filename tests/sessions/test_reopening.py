@@ -46,11 +46,20 @@ def test_damage_since_the_last_opening_is_still_found(file_store):
 
 
 def test_the_oldest_are_let_go_once_there_are_too_many_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.sessions.journal.cache.MAX_BYTES", 160_000)
+    monkeypatch.setattr("harness.sessions.journal.cache.MAX_BYTES", 0)
     store = FileStore(tmp_path)
-    first, _, last = (talk(store, id, "x" * 20_000) for id in "abc")
-    assert reopened(store, "c").transcript[0] is last.transcript[0]
+    first, *_, last = (talk(store, id, "x" * 20_000) for id in "abcd")
+    assert reopened(store, "d").transcript[0] is last.transcript[0]
     assert reopened(store, "a").transcript[0] is not first.transcript[0]
+
+
+def test_a_session_larger_than_the_limit_is_kept_beside_small_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.sessions.journal.cache.MAX_BYTES", 10_000)
+    store = FileStore(tmp_path)
+    large = talk(store, "large", "x" * 100_000)
+    for id in "abcdef":
+        talk(store, id, "x" * 2_000)
+    assert reopened(store, "large").transcript[0] is large.transcript[0]
 
 
 def test_loads_parse_a_session_once_even_when_they_come_together(any_store):

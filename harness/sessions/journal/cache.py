@@ -19,7 +19,12 @@ from harness.core.snapshot import RunSnapshot
 from .journal import Journal
 
 MAX_BYTES = 16_000_000
-"""The limit on the kept journals' lines, in all. They take about four times that in memory."""
+"""The limit on the kept journals' lines, besides the room for large ones. They take about four
+times their size in memory."""
+
+ROOM_FOR_LARGEST = 3
+"""The limit grows by this many times the largest kept journal. The larger a session, the more it
+costs to parse again, so none is too large to keep, and a few small ones can't push it out."""
 
 
 class _Kept(NamedTuple):
@@ -34,7 +39,7 @@ class JournalCache:
 
     def __init__(self) -> None:
         self._kept: dict[str, _Kept] = {}  # The least recently used is first.
-        self._size = 0
+        self._size = self._largest = 0
         self._lock = threading.RLock()
         self._parsing: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
 
@@ -60,24 +65,26 @@ class JournalCache:
 
     def keep(self, journal: Journal) -> Journal:
         """Keep a copy of the journal, and give the journal back."""
-        if journal.size > MAX_BYTES:
-            self.forget(journal.name)
-        else:
-            self._put(_Kept(journal.copy(), _fingerprint(journal.snapshot)))
+        self._put(_Kept(journal.copy(), _fingerprint(journal.snapshot)))
         return journal
 
     def _put(self, kept: _Kept) -> None:
         with self._lock:
-            self.forget(kept.journal.name)
+            if earlier := self._kept.pop(kept.journal.name, None):
+                self._size -= earlier.journal.size
             self._kept[kept.journal.name] = kept
             self._size += kept.journal.size
-            while self._size > MAX_BYTES:
+            self._largest = max(self._largest, kept.journal.size)
+            while self._size > MAX_BYTES + ROOM_FOR_LARGEST * self._largest:
                 self.forget(next(iter(self._kept)))
 
     def forget(self, id: str) -> None:
         with self._lock:
             if kept := self._kept.pop(id, None):
                 self._size -= kept.journal.size
+                if kept.journal.size == self._largest:
+                    sizes = (each.journal.size for each in self._kept.values())
+                    self._largest = max(sizes, default=0)
 
 
 def _fingerprint(snapshot: RunSnapshot) -> int:
