@@ -27,13 +27,19 @@ def as_json(info: SessionInfo) -> dict[str, Any]:
 
 
 def listing(infos: Sequence[SessionInfo]) -> list[str]:
-    from rich.table import Column, Table
+    """Padded here, since a rich table takes most of a millisecond a row and this can be long."""
+    from rich.cells import cell_len
 
-    table = Table("ID", "AGE", Column("TURNS", justify="right"), "STATUS", "TITLE")
-    for info in infos:
-        title = one_line(info.title, 50)
-        table.add_row(info.id, age(info.updated_at), str(info.turns), info.status, title)
-    return table_lines(table)
+    rows = [("ID", "AGE", "TURNS", "STATUS", "TITLE")] + [
+        (each.id, age(each.updated_at), str(each.turns), each.status, one_line(each.title, 50))
+        for each in infos
+    ]
+    ids, ages, counts, statuses = (max(cell_len(row[at]) for row in rows) for at in range(4))
+    return [
+        f"{id}{' ' * (ids - cell_len(id))}  {old:{ages}}  {turns:>{counts}}  "
+        f"{status:{statuses}}  {title}".rstrip()
+        for id, old, turns, status, title in rows
+    ]
 
 
 def table_lines(table: Table) -> list[str]:

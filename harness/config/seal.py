@@ -12,6 +12,8 @@ from tempfile import NamedTemporaryFile
 
 from platformdirs import user_state_path
 
+from harness.sessions.durable_files import sync
+
 _KEY_BYTES = 32
 
 
@@ -41,6 +43,6 @@ def _key() -> bytes:
         with NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
             draft.write(secrets.token_bytes(_KEY_BYTES))
             draft.flush()
-            os.fsync(draft.fileno())
+            sync(draft.fileno())
             os.link(draft.name, path)  # Of two processes that start at once, the first wins.
     return path.read_bytes()

@@ -1,52 +1,49 @@
-"""Files of lines that survive a crash, and that only their owner can read."""
+"""Files that survive a crash, and that only their owner can read."""
 
 from __future__ import annotations
 
+import errno
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from harness.core.errors import SessionError
 
-BLOCK = 4096
+_SAFE_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 
 
-def whole_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """The lines that were whole at the start. A writer may be replacing what follows them."""
-    left = whole_size(file)
-    file.seek(0)
-    while left > 0 and (line := file.readline()).endswith(b"\n"):
-        left -= len(line)
-        yield line
-
-
-def whole_size(file: IO[bytes]) -> int:
-    """Where the last newline ends. What follows is a checkpoint that never happened, or not yet."""
-    for start in reversed(range(0, file.seek(0, os.SEEK_END), BLOCK)):
-        file.seek(start)
-        if length := file.read(BLOCK).rfind(b"\n") + 1:
-            return start + length
-    return 0
-
-
-def exists(path: Path) -> bool:
+def exists(path: str | Path) -> bool:
     """Unlike `os.path.lexists`, it doesn't take a failing disk for a name that is free."""
     try:
-        path.lstat()
+        os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return False
     return True
 
 
-def open_journal(path: Path, mode: str, buffering: int = -1) -> IO[bytes]:
+def open_journal(path: str | Path, mode: str, buffering: int = -1) -> IO[bytes]:
+    return open(path, mode, buffering, opener=open_descriptor)
+
+
+def open_descriptor(path: str, flags: int = os.O_RDONLY) -> int:
     """Private when created, and never through a link, which could lead out of the folder."""
+    return os.open(path, flags | _SAFE_FLAGS, 0o600)
 
-    def opener(path: str, flags: int) -> int:
-        return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
 
-    return open(path, mode, buffering, opener=opener)
+def write_whole(path: Path, pieces: Iterable[bytes], draft: Path) -> None:
+    """Write a file by way of a draft, so that it appears whole or not at all."""
+    try:
+        with open_journal(draft, "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            sync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
 
 
 @contextmanager
@@ -62,16 +59,36 @@ def reporting(what: str) -> Iterator[None]:
 
 
 def make_folder(folder: Path) -> None:
-    if not folder.is_dir():
+    """Create a folder and its parents, so that a power cut can't lose the way to it."""
+    if folder.is_dir():
+        return
+    if folder.parent.is_dir():
+        with suppress(OSError):  # Whoever made the parent may not have synced its name.
+            sync_folder(folder.parent.parent)
+    else:
         make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        sync_folder(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    sync_folder(folder.parent)
+
+
+def sync(descriptor: int) -> None:
+    """Wait until what was written would survive a power cut."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's own cache.
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            # A network share has no drive to flush. Any other failure means that data may be lost.
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
+                raise
 
 
 def sync_folder(folder: Path) -> None:
     if os.name == "posix":  # Windows can't open a folder.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)

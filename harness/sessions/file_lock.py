@@ -6,34 +6,45 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from .durable_files import make_folder, reporting
+from .durable_files import exists, make_folder, reporting
 from .store import busy
 
 
 class SessionLock:
     """An OS lock, which dies with its process. Making one takes it, or raises SessionBusyError."""
 
-    def __init__(self, store_folder: Path, id: str) -> None:
-        self.folder = store_folder / ".locks"
-        self._pid_file = self.folder / f"{id}.pid"
+    def __init__(self, session_file: Path, id: str) -> None:
+        from filelock import FileLock, Timeout  # Late, since a listing needs no lock.
+
+        self.folder = session_file.parent / ".locks"
+        self._file = self.folder / f"{session_file.stem}.lock"
+        self._pid_file = self.folder / f"{session_file.stem}.pid"
         with reporting(f'Session "{id}" can\'t be opened'):
             make_folder(self.folder)
             # The fallback is a marker file, which would outlive a killed process.
             self._lock = FileLock(
-                self.folder / f"{id}.lock", mode=0o600, thread_local=False, fallback_to_soft=False
+                self._file, mode=0o600, thread_local=False, fallback_to_soft=False
             )
             try:
                 self._lock.acquire(blocking=False)
             except Timeout:
                 raise busy(id, self._holder()) from None
-        with suppress(OSError):  # It only lets the next writer's error name this process.
+        self.was_abandoned = os.path.lexists(self._pid_file)
+        """Whether the holder before this one died without releasing it."""
+        with suppress(OSError):  # A full disk must not keep a session from being deleted.
             self._pid_file.write_text(str(os.getpid()))
 
-    def release(self) -> None:
+    @property
+    def has_vanished(self) -> bool:
+        """Whether its file was removed, so that it no longer keeps anybody out."""
+        return not exists(self._file)
+
+    def release(self, *, remove: bool = False) -> None:
+        """To remove the file is safe: whoever locks a removed one sees that, and tries again."""
         with suppress(OSError):
-            self._pid_file.unlink()
+            self._pid_file.unlink(missing_ok=True)
+            if remove:
+                self._file.unlink()
         self._lock.release()
 
     def _holder(self) -> str:

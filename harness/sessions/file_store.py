@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 
 from harness.core.protocols import SessionInfo
 
-from .durable_files import exists, open_journal, reporting, whole_lines
-from .file_writer import FileWriter
-from .listing import listing_of
+from .durable_files import exists, open_journal, reporting
+from .file_names import SUFFIX, id_of, path_of
+from .file_writer import FileWriter, has_leftovers
+from .json_lines import whole_lines
+from .listing import listing_of, passes, paths_newest_first
 from .store import JournalStore, checked_limit, is_id, not_found, taken
 
 
@@ -33,25 +35,49 @@ class FileStore(JournalStore):
 
     def __contains__(self, id: str) -> bool:
         with reporting(f"The folder {self.dir} can't be read"):
-            return is_id(id) and exists(self._path(id))
+            return is_id(id) and exists(path_of(self.dir, id))
+
+    def delete(self, id: str) -> None:
+        if is_id(id) and id not in self and has_leftovers(path_of(self.dir, id)):
+            with closing(self._lock(id)) as writer:  # Its file was removed by hand.
+                if id not in self:
+                    writer.delete()
+        super().delete(id)
 
     def list(
         self, prefix: str = "", limit: int | None = None, after: str | None = None
     ) -> list[SessionInfo]:
+        named = sorted((id, name) for name in self._names(prefix) if (id := id_of(name)))
+        folder = f"{self.dir}/"
+        infos = (listing_of(id, folder + name) for id, name in named if id > (after or ""))
+        return [*islice(filter(None, infos), checked_limit(limit))]
+
+    def newest_first(self, may_match: Callable[[bytes], bool]) -> Iterator[SessionInfo]:
+        folder = f"{self.dir}/"
+        for path in paths_newest_first(folder + name for name in self._names()):
+            if passes(path, may_match) and (id := id_of(path.removeprefix(folder))):
+                yield from filter(None, [listing_of(id, path)])
+
+    def _names(self, prefix: str = "") -> Sequence[str]:
         with reporting(f"The folder {self.dir} can't be read"):
             names = os.listdir(self.dir) if exists(self.dir) else []
-        ids = sorted(name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl"))
-        ids = [id for id in ids if is_id(id) and id.startswith(prefix) and id > (after or "")]
-        infos = (info for id in ids if (info := listing_of(self._path(id))))
-        return [*islice(infos, checked_limit(limit))]
+        return [name for name in names if name.endswith(SUFFIX) and name.startswith(prefix)]
 
     def _lock(self, id: str) -> FileWriter:
-        return FileWriter(self._path(id))
+        with reporting(f'Session "{id}" can\'t be opened'):
+            while True:
+                with ExitStack() as undo:
+                    writer = FileWriter(path := path_of(self.dir, id), id)
+                    undo.callback(writer.close)
+                    # Until it was locked, an id in another letter case could take the name.
+                    if path == path_of(self.dir, id):
+                        undo.pop_all()
+                        return writer
 
     def _read(self, id: str) -> Iterator[bytes]:
         with reporting(f'Session "{id}" can\'t be read'):
             try:
-                with open_journal(self._path(id), "rb") as file:
+                with open_journal(path_of(self.dir, id), "rb") as file:
                     yield from whole_lines(file)
             except FileNotFoundError:
                 raise not_found(id) from None
@@ -62,6 +88,3 @@ class FileStore(JournalStore):
                 if id not in self:
                     return writer.create(lines)
         raise taken(id)
-
-    def _path(self, id: str) -> Path:
-        return self.dir / f"{id}.jsonl"

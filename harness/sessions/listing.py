@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import IO, Any
 
 from pydantic_core import from_json
@@ -14,28 +13,57 @@ from pydantic_core import from_json
 from harness.core.errors import SessionError
 from harness.core.protocols import SessionInfo
 
-from .durable_files import BLOCK, open_journal, whole_size
+from .durable_files import open_descriptor, open_journal
 from .journal.lines import check_header
+from .json_lines import BLOCK, last_whole_line
 
-_TITLE = re.compile(rb'\{"title":("(?:[^"\\]|\\.)*")')
-_NOW = re.compile(rb'"now":"(\d+) (idle|unfinished|awaiting_approval|awaiting_result)"[^\n]*\n\Z')
+_TITLE = re.compile(rb'\{"title":("(?:[^"\\]++|\\.)*+")')
+_NOW = re.compile(rb'"now":"(\d+) (idle|unfinished|awaiting_approval|awaiting_result)"[^\n]*\n?\Z')
 _TITLE_READS = 64
+_TESTED_BYTES = 120_000
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def listing_of(path: Path) -> SessionInfo | None:
+def listing_of(id: str, path: str) -> SessionInfo | None:
     """None if the file is gone. Damage between the ends shows only when the session is loaded."""
-    updated = datetime.fromtimestamp(0, UTC)
+    updated = _EPOCH
     try:
         updated = datetime.fromtimestamp(os.lstat(path).st_mtime, UTC)
         # Not mmap: a writer that drops a torn tail meanwhile would kill this process with SIGBUS.
-        with open_journal(path, "rb") as file:
-            return SessionInfo(path.stem, updated_at=updated, **_read(file))
+        with open_journal(path, "rb", 2 * BLOCK) as file:
+            title, turns, status = _read(file)
+        return SessionInfo(id, title, updated, turns, status)
     except FileNotFoundError:
         return None
     except SessionError:
-        return SessionInfo(path.stem, "", updated, 0, "newer_format")
+        return SessionInfo(id, "", updated, 0, "newer_format")
     except (OSError, ValueError):
-        return SessionInfo(path.stem, "", updated, 0, "damaged")
+        return SessionInfo(id, "", updated, 0, "damaged")
+
+
+def paths_newest_first(paths: Iterable[str]) -> list[str]:
+    """In order of their last change, found without opening any."""
+
+    def changed(path: str) -> int:
+        try:
+            return os.lstat(path).st_mtime_ns
+        except OSError:
+            return 0
+
+    return sorted(paths, key=changed, reverse=True)
+
+
+def passes(path: str, test: Callable[[bytes], bool]) -> bool:
+    """Whether the file's content passes. One that is large or can't be read is not ruled out."""
+    try:
+        descriptor = open_descriptor(path)  # A file object would cost more than the reading.
+        try:
+            content = os.read(descriptor, _TESTED_BYTES)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return True
+    return len(content) == _TESTED_BYTES or test(content)
 
 
 def listed_in(lines: Sequence[bytes]) -> tuple[str | None, int | None, str | None]:
@@ -45,15 +73,14 @@ def listed_in(lines: Sequence[bytes]) -> tuple[str | None, int | None, str | Non
     return (title, int(now[1]), now[2].decode()) if now else (title, None, None)
 
 
-def _read(file: IO[bytes]) -> dict[str, Any]:
+def _read(file: IO[bytes]) -> tuple[str, int, Any]:
     check_header(header := file.readline(BLOCK), "")
-    title, end = _title(file), whole_size(file)
+    title, (line, end) = _title(file), last_whole_line(file)
     if end == len(header):
-        return {"title": "", "turns": 0, "status": "idle"}
-    tail = file.read(end - file.seek(max(0, end - BLOCK)))
-    if not (now := _NOW.match(tail, tail.rfind(b'"now":"'))):
+        return "", 0, "idle"
+    if not (now := _NOW.match(line, line.rfind(b'"now":"'))):
         raise ValueError("no checkpoint at the end")
-    return {"title": title, "turns": int(now[1]), "status": now[2].decode()}
+    return title, int(now[1]), now[2].decode()
 
 
 def _title(file: IO[bytes]) -> str:

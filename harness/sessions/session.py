@@ -16,8 +16,18 @@ from harness.core.threads import Done, in_storage_thread, run_sync, running_loop
 
 from .journal.cache import JournalCache
 from .journal.journal import Journal
+from .journal.lines import with_version
 
 _POLL_SECONDS = 0.02
+
+
+class OverwrittenError(SessionError):
+    """From a Writer: the stored bytes were changed in place, so only memory has the session."""
+
+    def __init__(self, rescue: Callable[[Iterable[bytes]], SessionError]) -> None:
+        super().__init__("Another program changed the session.")
+        self.rescue = rescue
+        """Keeps these lines, and gives the error that tells the caller where they are."""
 
 
 class Writer(Protocol):
@@ -170,5 +180,14 @@ class OpenSession:
                 # Only a refusal is sure to leave the journal in step with what is stored.
                 if line or not isinstance(error, HarnessError):
                     self._failure = error
+                if isinstance(error, OverwrittenError):
+                    raise error.rescue(lines_of(self.id, self._snapshot)) from None
                 raise
             self._snapshot = snapshot
+
+
+def lines_of(id: str, snapshot: RunSnapshot) -> list[bytes]:
+    """A whole journal that leads to this snapshot in one checkpoint."""
+    journal, header = Journal.start(id)
+    line = journal.record(snapshot)
+    return [with_version(header, journal.version), *filter(None, [line])]

@@ -3,6 +3,7 @@
 .harness/runs/<slug>/
     state.json    the snapshot, replaced whole
     audit.jsonl   what happened, only ever appended to
+    aside/        ends of the audit log that a crash tore
     sessions/     a stored session for each attempt of an agent
     scratch/      a folder for each attempt of a validator
     worktree/     where the run works, unless it is inline
@@ -25,14 +26,9 @@ from pydantic import ValidationError
 
 from harness.config.seal import is_sealed, key_path, seal_of
 from harness.core.errors import ConfigError, HarnessError
-from harness.sessions.durable_files import (
-    make_folder,
-    open_journal,
-    sync_folder,
-    whole_lines,
-    whole_size,
-)
+from harness.sessions.durable_files import make_folder, open_journal, sync, sync_folder, write_whole
 from harness.sessions.file_store import FileStore
+from harness.sessions.json_lines import mend_end, whole_lines
 
 from .git.checkouts import RUNS, ignore_runs
 from .state import RunEvent, RunState
@@ -148,21 +144,19 @@ class RunFolder:
                 f"Run \"{self.slug}\" can't be sealed: {key_path()} is damaged or can't be "
                 "written. Put that right, and retry."
             )
+        document = json.dumps({"version": VERSION, "seal": seal, "run": run}).encode()
         with self._reporting():
-            with open_journal(draft := self.path / "state.draft", "wb") as file:
-                file.write(json.dumps({"version": VERSION, "seal": seal, "run": run}).encode())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._snapshot)
-            sync_folder(self.path)
+            write_whole(self._snapshot, [document], self.path / "state.draft")
 
     def log(self, event: RunEvent) -> None:
         path = self.path / "audit.jsonl"
         with self._reporting(), open_journal(path, "a+b") as file:
-            file.truncate(whole_size(file))  # Drops a line that a kill tore.
+            is_new = not mend_end(file, self.path / "aside")
             file.write(json.dumps(event.model_dump(mode="json")).encode() + b"\n")
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
+            if is_new:
+                sync_folder(self.path)
 
     def events(self) -> list[RunEvent]:
         if not (path := self.path / "audit.jsonl").exists():

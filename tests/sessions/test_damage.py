@@ -4,15 +4,14 @@ import errno
 import os
 import random
 import resource
-import shutil
 import signal
 import stat
 from itertools import accumulate, count
 
 import pytest
 
-from harness import RunSnapshot, SessionCorruptError, SessionError
-from tests.support.stored_conversations import checkpoints_of, child, keep, paying, talk, texts
+from harness import FileStore, RunSnapshot, SessionCorruptError, SessionError
+from tests.support.stored_conversations import checkpoints_of, child, keep, paying, talk
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +32,9 @@ def lines(path):
 
 
 def cuts(lines):
-    """Each length from the header's on, with the number of checkpoints that it leaves whole."""
+    """Each length from the header's on, and the checkpoints that it leaves whole but for an LF."""
     ends = list(accumulate(map(len, lines)))
-    return [(n, sum(end <= n for end in ends) - 1) for n in range(ends[0], ends[-1] + 1)]
+    return [(n, sum(end - 1 <= n for end in ends) - 1) for n in range(ends[0] - 1, ends[-1] + 1)]
 
 
 def test_a_file_cut_at_any_byte_opens_to_its_last_whole_checkpoint(store, path, lines, snapshots):
@@ -68,11 +67,49 @@ def test_a_cut_file_takes_new_turns(store, path, lines, snapshots):
         assert path.read_bytes().endswith(b"\n")
 
 
-@pytest.mark.parametrize("tail", [b"\0" * 10_000, b'{"transcript":[{"text":"' + b"x" * 10_000])
-def test_a_torn_tail_longer_than_the_next_turn_is_dropped_whole(store, path, lines, tail):
-    path.write_bytes(b"".join(lines) + tail)
-    assert talk(store, "a", "More") == store.load("a")
+@pytest.mark.parametrize(
+    "tear",
+    [
+        pytest.param(lambda line, gap: bytes(len(line)), id="all blocks"),
+        pytest.param(lambda line, gap: line[:9000], id="cut"),
+        pytest.param(lambda line, gap: bytes(gap) + line[gap:], id="first block"),
+        pytest.param(lambda line, gap: line[:gap] + bytes(512) + line[gap + 512 :], id="middle"),
+        pytest.param(lambda line, gap: line[:gap] + bytes(len(line) - gap), id="last blocks"),
+    ],
+)
+def test_a_torn_last_line_never_happened_and_its_bytes_are_set_aside(
+    store, path, lines, snapshots, tear
+):
+    keep(store, "a", snapshots[-1].revised(metadata={"notes": "x" * 10_000}))
+    before = b"".join(lines)
+    torn = tear(path.read_bytes().removeprefix(before), -len(before) % 512 or 512)
+    path.write_bytes(before + torn)
+    assert (store.load("a"), store.list()[0].status) == (snapshots[-1], "idle")
+    assert talk(store, "a", "More") == FileStore(store.dir).load("a")
     assert path.read_bytes().endswith(b'"}\n')
+    assert [each.read_bytes() for each in store.dir.glob(".aside/a/*")] == [torn]
+
+
+@pytest.mark.parametrize("ending", [b"", b"\0", b"\0" * 600])
+def test_a_last_line_that_lacks_only_its_newline_is_kept(store, path, lines, snapshots, ending):
+    path.write_bytes(b"".join(lines)[:-1] + ending)
+    assert store.load("a") == snapshots[-1]
+    talk(store, "a", "More")
+    assert path.read_bytes().startswith(b"".join(lines))
+    assert len(FileStore(store.dir).load("a").turns) == 3
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(lambda line: line[:20] + b"\0" + line[21:], id="one NUL"),
+        pytest.param(lambda line: line[:-1] + b"\x0b", id="changed newline"),
+        pytest.param(lambda line: line.replace(b"Done", b"Dome")[:-1], id="changed, no newline"),
+        pytest.param(lambda line: bytes(1024) + line, id="zeroed line before"),
+    ],
+)
+def test_other_damage_to_the_last_line_is_reported(store, path, lines, spoil):
+    assert damaged_line(store, path, *lines[:-1], spoil(lines[-1])) == len(lines)
 
 
 def damaged_line(store, path, *lines):
@@ -121,7 +158,7 @@ def test_a_repeated_last_line_is_reported(store, path, lines):
     assert damaged_line(store, path, *lines, lines[-1]) == len(lines) + 1
 
 
-@pytest.mark.parametrize("length", [0, 20, -1])
+@pytest.mark.parametrize("length", [0, 20, -2])
 def test_a_file_without_a_whole_header_is_not_taken_for_a_new_session(store, path, lines, length):
     assert damaged_line(store, path, lines[0][:length]) == 1
     assert [info.status for info in store.list()] == ["damaged"]
@@ -230,26 +267,3 @@ def test_files_and_folders_are_synced_before_a_write_returns(store, monkeypatch,
             assert synced.pop() == (path.stat().st_size, True)
     store.delete("a")
     assert synced[-1] == ("folder", False)
-
-
-def replace_with_copy(path):
-    os.replace(shutil.copy(path, path.with_suffix(".copy")), path)
-
-
-def add_line(path):
-    path.write_bytes(path.read_bytes() + b"{}\n")
-
-
-@pytest.mark.parametrize(
-    ("meddle", "before"),
-    [(os.unlink, []), (os.unlink, ["one"]), (replace_with_copy, ["one"]), (add_line, [])],
-)
-def test_a_file_changed_under_its_writer_takes_no_checkpoint(store, meddle, before):
-    runner = paying([])
-    with store.open("a") as session:
-        for text in before:
-            runner.run_turn_sync(session.snapshot, text, checkpoint=session.checkpoint)
-        meddle(store.dir / "a.jsonl")
-        with pytest.raises(SessionError, match="checkpoint of session"):
-            runner.run_turn_sync(session.snapshot, "lost", checkpoint=session.checkpoint)
-        assert "lost" not in texts(session.snapshot)

@@ -9,6 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from harness.core.errors import ToolError
+from harness.sessions.durable_files import sync
 
 from .text import read_bytes
 
@@ -53,7 +54,7 @@ def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
             with suppress(PermissionError, AttributeError):
                 os.chown(draft, old.st_uid, old.st_gid)
             draft.chmod(stat.S_IMODE(old.st_mode))
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def _overwrite_linked(path: Path, data: bytes, old: bytes) -> None:
@@ -69,4 +70,4 @@ def _overwrite(path: Path, data: bytes) -> None:
     with path.open("r+b") as file:
         file.write(data)
         file.truncate()
-        os.fsync(file.fileno())
+        sync(file.fileno())

@@ -77,13 +77,13 @@ def test_an_altered_snapshot_is_refused_and_left_alone(start, runs, old, new, ca
 
 
 @pytest.mark.parametrize("bytes_written", [0, 9, -1], ids=["none", "some", "all but the newline"])
-def test_an_event_that_a_kill_tore_is_logged_again(start, runs, bytes_written):
+def test_no_event_is_lost_to_a_kill_that_tears_the_log(start, runs, bytes_written):
     start(gate(), isolation="inline")
     log = runs.folder("r").path / "audit.jsonl"
     *earlier, last = whole = log.read_bytes().splitlines(keepends=True)
     log.write_bytes(b"".join([*earlier, last[:bytes_written]]))
     runs.resume_sync("r")
-    assert log.read_bytes().splitlines(keepends=True) == whole
+    assert log.read_bytes().splitlines() == [line.rstrip() for line in whole]
 
 
 def test_a_slug_names_one_run_inside_the_folder(start, runs):
