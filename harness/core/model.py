@@ -50,6 +50,10 @@ class Model(Protocol):
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         """Make one attempt, emitting deltas as they come. Raise ModelError if it fails."""
 
+    async def learn_window(self) -> None:
+        """Set `context_window`, if only the server knows it. Called before a request is sized."""
+        return
+
     def priced(self, usage: Usage) -> Usage:
         """The usage with a cost. It is asked only when the provider reported none."""
         return usage

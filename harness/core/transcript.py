@@ -44,12 +44,7 @@ class Transcript(tuple[Message, ...]):
             added.append(replace(message, position=position, time=time, tool_calls=calls))
         longer = Transcript(self + tuple(added))
         longer.call_ids, longer._ordered = call_ids, self._ordered
-        longer.characters = self.characters + characters_of(added)
         return longer
-
-    @cached_property
-    def characters(self) -> int:
-        return characters_of(self)
 
     @cached_property
     def call_ids(self) -> set[str]:
@@ -76,10 +71,6 @@ class Transcript(tuple[Message, ...]):
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
         messages = handler.generate_schema(tuple[Message, ...])
         return core_schema.no_info_after_validator_function(cls.of, messages)
-
-
-def characters_of(messages: Iterable[Message]) -> int:
-    return sum([len(message.text) for message in messages])
 
 
 def ending_result(messages: Sequence[Message]) -> Message | None:

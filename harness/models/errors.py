@@ -10,54 +10,42 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from harness.core.errors import ContextOverflowError, ModelError, Refusable
+from harness.core.model import Prompt
 from harness.core.records import now, well_formed
 
 from .connection import Connection, is_address_of
+from .http.network import connection_remedy
+from .http.prompt_size import fewest_tokens
+from .quirks import meanings_of
 
-_OVERFLOW = re.compile(
-    "context_length_exceeded|prompt is too long|exceed context limit|request_too_large"
-    "|maximum context length|exceeds the maximum number of tokens|exceed_context_size_error"
-    "|too large for model with|exceeds the context window|context size has been exceeded"
-    "|exceeds the available context size|maximum (?:prompt|model) length|input is too long"
-    "|(?:greater than|longer than|exceeds) the (?:model's )?context length"
-    "|context length (?:exceeded|of only)|exceeded model token limit",
-    re.IGNORECASE,
-)
 _WINDOW = re.compile(
-    r'(?:"n_ctx\\?": ?|maximum (?:context|prompt) length (?:is|of) |tokens > |tokens allowed \(?'
-    r"|model with |context limit: \d+ \+ \d+ > |context length of only )(\d{3,9})"
+    r'(?:"n_ctx\\?": ?|maximum (?:context|prompt|allowed input) length (?:is |of |\()|tokens > '
+    r"|tokens allowed \(?|model with |context limit: \d+ \+ \d+ > |context length of only "
+    r"|while limit is |exceeds the limit of |should be \[1, |input tokens exceeds |token limit: "
+    r"|context size is |configured limit of |context length \()(\d[\d,]{2,10})"
 )
-_OUT_OF_CREDIT = re.compile(
-    "insufficient[_ ](?:quota|balance|credits)|billing_hard_limit|credit balance"
-    "|exceeded_current_quota",
+# OpenAI and Groq give both figures. Anthropic and Gemini give only the limit.
+_LIMIT_AND_REQUESTED = re.compile(
+    r"(output )?tokens per [^:]{1,20}: Limit (\d+),(?: Used \d+,)? Requested ~?(\d+)", re.IGNORECASE
+)
+_INPUT_A_MINUTE = re.compile(
+    r"of (\d[\d,]*) input tokens per minute|InputTokens\w*PerMinute[^]]*?quotaValue\W+(\d+)"
+)
+_LIMIT_HEADERS = ("x-ratelimit-limit-tokens", "x-ratelimit-limit-tokens-minute")
+_ECHOES = ("input", "failed_generation")
+_MOST_READ = 20_000
+_ABOUT_IMAGES = re.compile(
+    r"image|\bvision\b|multi-?modal|content\W* (?:must be|should be) a (?:valid )?string"
+    r"|content\W*type|content parts?\b|content\W.{0,80}\b(?:array|list|sequence)\b",
     re.IGNORECASE,
 )
-_REFUSALS: dict[Refusable, str] = {
-    "images": "image input is not (?:supported|enabled)|not support (?:image|vision|multimodal)"
-    "|not a multimodal model|unknown variant .image_url|missing data required for image input"
-    "|image_url is only supported by|no endpoints found that support image|at most 0 image"
-    # A picture that is damaged, mislabelled, too large or no longer at its address.
-    "|invalid_(?:base64_)?image|image_(?:parse_error|too_large)|image exceeds|image dimensions"
-    r"|(?:could not|unable to) process (?:input )?image|unsupported image|\.image\.source\."
-    "|image media type not supported|unable to download the file"
-    "|too many images|too much media",
-    "reasoning": "invalid_encrypted_content|encrypted content .{0,200}could not be verified"
-    "|invalid .signature. in .thinking. block"
-    "|corrupted thought signature|thought signature is not valid",
-    "tools": "not support (?:tools|function calling)"  # Ollama, DeepSeek
-    r"|(?:tools|tool calling|function calling)\W* is not (?:supported|enabled)"  # OpenAI, Groq
-    "|no endpoints found that support tool use"  # OpenRouter
-    "|--enable-auto-tool-choice"  # vLLM
-    "|tools param requires --jinja",  # llama.cpp
-}
+_LEFT_OUT: tuple[Refusable, ...] = ("images", "reasoning", "tools")
+_FILTERED = " A refused message is sent again with each turn, so fork the session from before it."
 _REMEDIES_FOR_SETTINGS = {
     r"\btool_choice\b": ' Leave tool_choice at "auto", and ask for the tool in a message.',
     r"\btemperature\b": " Leave the temperature unset.",
-    "maximum allowed number of output tokens|max_(?:completion_)?tokens is too large": (
-        " Lower max_output_tokens."
-    ),
+    r"\breasoning[_. ]?effort\b|does not support thinking": " Leave reasoning_effort unset.",
 }
-_BAD_KEY = re.compile("API key not valid|valid API key|API_KEY_INVALID")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 # An error inside a stream has no status, only the name of its kind.
 _STATUS_OF_KIND = {
@@ -86,12 +74,12 @@ class InStreamError(Exception):
 
 
 @contextmanager
-def as_model_errors(connection: Connection) -> Iterator[None]:
+def as_model_errors(connection: Connection, prompt: Prompt) -> Iterator[None]:
     """Turns what readers and assemblies raise into errors that name the model or its endpoint."""
     try:
         yield
     except InStreamError as error:
-        raise refused(connection, None, error.body) from None
+        raise refused(connection, None, error.body, prompt=prompt) from None
     except UnreadableReplyError as why:
         raise _incomplete(connection, str(why)) from None
     except EndlessReplyError as size:  # Not transient: another try would be paid for in full too.
@@ -102,43 +90,100 @@ def as_model_errors(connection: Connection) -> Iterator[None]:
 
 
 def refused(
-    connection: Connection, status: int | None, body: Any, headers: Mapping[str, str] | None = None
+    connection: Connection,
+    status: int | None,
+    body: Any,
+    headers: Mapping[str, str] | None = None,
+    prompt: Prompt | None = None,
 ) -> ModelError:
     """The error for an HTTP failure or, with no status, for one inside a stream."""
     error = body[0] if isinstance(body, list) and body else body
     while isinstance(error, dict) and error.get("error"):
         error = error["error"]
-    whole = json.dumps(body, default=str)
+    whole, headers = json.dumps(_without_echoes(body), default=str), headers or {}
     words = _without_key(connection, _words(error) or whole)
-    status = status or _status_in(error)
+    status, meanings = status or _status_in(error), meanings_of(whole := whole[:_MOST_READ])
     said = f"{connection.name} at {connection.endpoint} answered {status}: {words:.500}"
     said += "" if said.endswith((".", "!", "?")) else "."
-    if status != 429 and "rate_limit" not in whole and (status == 413 or _OVERFLOW.search(whole)):
-        window = _WINDOW.search(whole)
-        size = int(window[1]) if window else None
-        overflow = ContextOverflowError(said, status=status, window=size)
-        if status == 413 and "token" not in whole:  # Too many bytes: images are the likely cause.
-            overflow.refuses = "images"
-        return overflow
-    for what, sign in _REFUSALS.items():  # llama.cpp and Ollama say so with a 500.
-        if re.search(sign, whole, re.IGNORECASE):
+    if status == 429 or "rate_limit" in meanings:
+        if for_good := _beyond_rate_limit(said, status, whole, headers, prompt):
+            return for_good
+        meanings.discard("overflow")
+    # A server may name the output limit because the input leaves no room for it.
+    if "output_limit" in meanings and not _WINDOW.search(whole):
+        return ModelError(f"{said} Lower max_output_tokens.", status=status)
+    if status == 413 or ("overflow" in meanings and "images" not in meanings):
+        return _overflow(said, status, whole)
+    if status in (400, 415, 422) and _may_be_about_images(words, connection, prompt):
+        meanings.add("images")
+    for what in _LEFT_OUT:  # llama.cpp and Ollama say so with a 500.
+        if what in meanings:
             return ModelError(said, status=status, refuses=what)
-    # Groq answers 400 when the model wrote a call that it can't parse. The next try may do better.
-    transient = status in (408, 409, 429) or status >= 500 or "tool_use_failed" in whole
+    transient = status in (408, 409, 429) or status >= 500 or "bad_sample" in meanings
+    remedy = _remedy(connection, 401 if "bad_key" in meanings else status, words)
     return ModelError(
-        said + _remedy(connection, 401 if _BAD_KEY.search(whole) else status, words),
+        said + (_FILTERED if "filtered" in meanings else remedy),
         status=status,
-        transient=transient and status != 501 and not _OUT_OF_CREDIT.search(whole),
-        retry_after=_retry_after(headers or {}, whole),
+        transient=transient and status != 501 and "no_credit" not in meanings,
+        retry_after=_retry_after(headers, whole),
     )
+
+
+def _without_echoes(body: Any, depth: int = 8) -> Any:
+    """An error may quote the request or the model, whose words say nothing of its cause."""
+    if depth and isinstance(body, dict):
+        return {k: _without_echoes(v, depth - 1) for k, v in body.items() if k not in _ECHOES}
+    if depth and isinstance(body, list):
+        return [_without_echoes(each, depth - 1) for each in body]
+    return body
+
+
+def _overflow(said: str, status: int, body: str) -> ModelError:
+    window = _WINDOW.search(body)
+    overflow = ContextOverflowError(said, status=status, window=window and _number(window[1]))
+    if "token" not in body and (status == 413 or "bytes" in body):
+        overflow.refuses = "images"  # They are the likely cause of too many bytes.
+    return overflow
+
+
+def _may_be_about_images(words: str, connection: Connection, prompt: Prompt | None) -> bool:
+    """Servers have too many ways to refuse a picture for a list to hold them all."""
+    has_images = prompt is not None and any(message.images for message in prompt.messages)
+    return has_images and bool(_ABOUT_IMAGES.search(words.replace(connection.model, "")))
+
+
+def _beyond_rate_limit(
+    said: str, status: int, body: str, headers: Mapping[str, str], prompt: Prompt | None
+) -> ModelError | None:
+    """The error for a request that is larger than all of a rate limit, so that no wait helps."""
+    if figures := _LIMIT_AND_REQUESTED.search(body):
+        limit, size = int(figures[2]), int(figures[3])
+        if figures[1] and size > limit:
+            return ModelError(f"{said} Set max_output_tokens below {limit:,}.", status=status)
+    elif prompt and (limit := _tokens_a_minute(body, headers)):
+        size = fewest_tokens(prompt)
+    else:
+        return None
+    return ContextOverflowError(said, status=status, window=limit) if size > limit > 0 else None
+
+
+def _tokens_a_minute(body: str, headers: Mapping[str, str]) -> int:
+    """A key's limit of input, or 0 if it isn't known to be what refused the request."""
+    if figures := _INPUT_A_MINUTE.search(body):
+        limit = _number(figures[1] or figures[2])
+        # Cached input doesn't count at Anthropic, so a long request may pass once the rest is back.
+        left = _number(headers.get("anthropic-ratelimit-input-tokens-remaining", str(limit)))
+        return limit if left >= limit else 0
+    return _number(next(filter(None, map(headers.get, _LIMIT_HEADERS)), ""))
 
 
 def unreachable(connection: Connection, error: BaseException) -> ModelError:
     """The error for a connection that failed or broke."""
     cause = str(error.__cause__ or "") or str(error) or type(error).__name__
+    remedy = connection_remedy(connection.base_url, cause)
     return ModelError(
         f"The connection to {connection.endpoint} failed: {cause.rstrip('.')}. "
-        "Check that the server is running and that the base URL is right.",
+        + (remedy or "Check that the server is running and that the base URL is right."),
         transient=True,
     )
 
@@ -158,6 +203,10 @@ def _incomplete(connection: Connection, why: str) -> ModelError:
         "If it always is, check that the base URL is that of a streaming API.",
         transient=True,
     )
+
+
+def _number(digits: str) -> int:
+    return int(re.sub(r"\D", "", digits) or 0)
 
 
 def _words(error: Any) -> str:
@@ -194,6 +243,8 @@ def _remedy(connection: Connection, status: int, words: str) -> str:
         return next(
             (cure for sign, cure in _REMEDIES_FOR_SETTINGS.items() if re.search(sign, words)), ""
         )
+    if status == 407 and (remedy := connection_remedy(connection.base_url, words)):
+        return f" {remedy}"
     if status in (401, 403) and not connection.api_key:
         return _how_to_send_a_key(connection)
     if status in (401, 403):

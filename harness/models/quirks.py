@@ -1,6 +1,7 @@
 """How providers and models differ from the plain form of their API, and where each is reported.
 
 To add a quirk, give `Quirks` a field whose default suits most servers, and add a row to `RULES`.
+To recognise another error, add a row to `WORDINGS`.
 """
 
 from __future__ import annotations
@@ -30,6 +31,8 @@ class Quirks:
     """False if it is known to refuse them. Any other model is tried, and its refusal believed."""
     output_schemas: bool = False
     """It takes the schema of a turn's output as a field of the request."""
+    may_cut_prompts: bool = False
+    """It may drop what doesn't fit its window, and answer as if it had read it all."""
 
     encrypted_reasoning: bool = True
     """The Responses API may be asked for its encrypted reasoning."""
@@ -157,6 +160,15 @@ RULES = (
         Rule(
             provider,
             model,
+            {"may_cut_prompts": True},
+            "https://github.com/ollama/ollama/issues/3839",
+        )
+        for provider, model in (("ollama|compatible", _ANY), ("litellm", "^ollama"))
+    ),
+    *(
+        Rule(
+            provider,
+            model,
             {"short_call_ids": True, "alternating_roles": True},
             "https://github.com/anomalyco/opencode/issues/1680",
         )
@@ -165,9 +177,153 @@ RULES = (
 )
 
 
+Meaning = Literal[
+    "overflow",
+    "output_limit",
+    "rate_limit",
+    "images",
+    "reasoning",
+    "tools",
+    "bad_key",
+    "no_credit",
+    "bad_sample",
+    "filtered",
+]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Words in an error that tell what it means, whoever passes it on."""
+
+    means: Meaning
+    pattern: str
+    """For any part of the error's JSON, in any letter case."""
+    source: str
+
+
+_LITELLM_ERRORS = "The litellm package: litellm_core_utils/exception_mapping_utils.py"
+
+WORDINGS = (
+    Wording(
+        "overflow",
+        "context[_ ](?:length|window)[_ ]exceed|prompt (?:is )?too long|request_too_large"
+        "|maximum (?:context|prompt|model) length|exceeds the maximum number of tokens"
+        "|exceeds the (?:context window|available context size|maximum allowed input length)"
+        "|(?:greater than|longer than|exceeds) the (?:model's )?context length"
+        "|input is too long|too large for model with|exceeded model token limit"
+        "|reduce the length of the messages|prompt exceeds max length|range of input length"
+        r"|prompt token count of \d+ exceeds|the configured context size is",
+        "https://github.com/earendil-works/pi/blob/main/packages/ai/src/utils/overflow.ts",
+    ),
+    Wording(
+        "overflow",
+        "exceed context limit|maximum context limit|input tokens exceed|maximum input length is"
+        r"|.inputs. tokens \+ .max_new_tokens. must be|current length is \d+ while limit is"
+        "|input too long|too many (?:input )?tokens(?!,? (?:please wait|per))"
+        "|input text length should not exceed",
+        _LITELLM_ERRORS,
+    ),
+    Wording(
+        "overflow",
+        "too_many_prompt_tokens|.inputs. must have less than",
+        "Perplexity, and Hugging Face's TGI",
+    ),
+    Wording(
+        "overflow",
+        r"\b(?:prompt|input|conversation|context|messages?|content|request|payload|total|tokens?)"
+        r"(?:[ _](?:length|size|tokens?|window|count|text|body|entity|limit))*"
+        r"(?:\W{1,3}\d[\d,]*(?: tokens)?\)?)?(?:\W+string)?[ _](?:(?:is|are|was|has) )?"
+        r"(?:too[ _](?:long|large|big)|exceed|(?:longer|larger|greater) than)"
+        r"|exceed\w* (?:the |this |its )?(?:model's )?(?:max\w* )?(?:context|input|prompt|message)"
+        "|more than max tokens allowed|maximum sequence length",
+        "What the wordings above have in common, for servers that aren't listed",
+    ),
+    Wording(
+        "overflow",
+        "exceed_context_size_error|context size has been exceeded|context length of only",
+        "llama.cpp and LM Studio",
+    ),
+    Wording(
+        "output_limit",
+        r"maximum allowed number of output tokens|max_(?:completion_)?tokens is too large"
+        r"|max_(?:completion_|output_)?tokens\W+(?:\(?\d+\W+)?(?:value|must be less|exceeds)"
+        r"|range of max_tokens|(?:max|maximum|output|completion) tokens (?:\w+ ){0,2}exceeds? the",
+        "Anthropic, OpenAI, DeepSeek, Groq, DashScope and Bedrock",
+    ),
+    Wording(
+        "rate_limit",
+        "rate[_ ]limit|throttl|too many requests|per min|quota",
+        "Groq, which may answer 413, and Bedrock and Gemini behind gateways",
+    ),
+    Wording(
+        "images",
+        "image input is not (?:supported|enabled)|not support (?:image|vision|multimodal)"
+        "|not a multimodal model|unknown variant .image_url|missing data required for image input"
+        "|image_url is only supported by|no endpoints found that support image|at most 0 image"
+        "|only supports one image",
+        "llama.cpp, Ollama, vLLM, DeepSeek, OpenAI and OpenRouter, for a model that reads none",
+    ),
+    Wording(
+        "images",
+        "invalid_(?:base64_)?image|image_(?:parse_error|too_large)|image exceeds|image dimensions"
+        r"|(?:could not|unable to) process (?:input )?image|unsupported image|\.image\.source\."
+        "|image media type not supported|unable to download the file|too many images"
+        "|too much media|failed to (?:load|decode|process) (?:the )?image|image: unknown format",
+        "OpenAI, Anthropic, Gemini and Ollama, for a picture that is damaged, too large or gone",
+    ),
+    Wording(
+        "reasoning",
+        "invalid_encrypted_content|encrypted content .{0,200}could not be verified"
+        "|invalid .signature. in .thinking. block|could not decrypt"
+        "|corrupted thought signature|thought signature is not valid"
+        "|thinking. blocks in the latest assistant message cannot be modified"
+        "|without its required (?:following|.reasoning.) item|item with id .rs_",
+        "OpenAI, xAI, Anthropic and Gemini, for reasoning that they gave and won't take back",
+    ),
+    Wording(
+        "reasoning",
+        r"\breasoning(?:_content|_details)?\W+(?:is unsupported|extra inputs are not permitted)",
+        "Groq, Cerebras and Fireworks, for a field of a message that they don't know",
+    ),
+    Wording(
+        "tools",
+        "not support (?:tools|function calling)|no endpoints found that support tool use"
+        r"|(?:tools|tool calling|function calling)\W* is not (?:supported|enabled)"
+        "|--enable-auto-tool-choice|tools param requires --jinja",
+        "Ollama, DeepSeek, OpenRouter, OpenAI, Groq, vLLM and llama.cpp",
+    ),
+    Wording(
+        "bad_key",
+        "API key not valid|valid API key|API_KEY_INVALID|incorrect API key",
+        "Gemini and xAI, which answer 400",
+    ),
+    Wording(
+        "no_credit",
+        "insufficient[_ ](?:quota|balance|credits)|billing_hard_limit|credit balance"
+        "|exceeded_current_quota",
+        "OpenAI, DeepSeek, OpenRouter, Anthropic and Moonshot",
+    ),
+    Wording(
+        "bad_sample",
+        "tool_use_failed|output_parse_failed",
+        "Groq, which answers 400 when it can't parse what the model wrote",
+    ),
+    Wording(
+        "filtered",
+        "content_policy_violation|ResponsibleAIPolicyViolation|content management policy",
+        _LITELLM_ERRORS,
+    ),
+)
+
+
 def quirks_of(settings: Mapping[str, Any]) -> Quirks:
     """The quirks of the model that a request with these settings goes to."""
     return _quirks(settings["provider"], settings["model"].lower())
+
+
+def meanings_of(error: str) -> set[Meaning]:
+    """What the words of a provider's error are known to mean."""
+    return {each.means for each in WORDINGS if re.search(each.pattern, error, re.IGNORECASE)}
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from harness.core.records import plain
 from harness.core.usage import Usage, with_cost
 
 from .connection import Connection
+from .http.cut_prompts import CutPromptCheck
 from .prices import priced
 from .providers import known_window
 from .quirks import quirks_of
@@ -47,7 +48,8 @@ class RemoteModel(Model):
         self.connection = connection
         self.name = connection.name
         self.timeout = options.pop("timeout", None) or 600
-        self.context_window = options.pop("context_window", None) or known_window(connection.model)
+        self._given_window = options.pop("context_window", None)
+        self.context_window = self._given_window or known_window(connection.model)
         self.settings: dict[str, Any] = {
             "provider": connection.provider.name,
             "endpoint": connection.endpoint,
@@ -56,15 +58,26 @@ class RemoteModel(Model):
         }
         self.supports_images = quirks_of(self.settings).images
         check_settings(self.settings)
+        self._cut_check = CutPromptCheck(connection, quirks_of(self.settings).may_cut_prompts)
+
+    async def learn_window(self) -> None:
+        if window := await self._cut_check.window(load_within=self.timeout):
+            self.context_window = min(window, self._given_window or window)
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
         settings = settings_for(self.settings, prompt.settings)
         check_settings(settings)
         if settings is prompt.settings:
-            return await self._request(prompt, emit)
-        reply = await self._request(replace(prompt, settings=settings), emit)
+            return await self._checked_request(prompt, emit)
+        reply = await self._checked_request(replace(prompt, settings=settings), emit)
         # The model that delegated to this one doesn't know its prices.
         return replace(reply, usage=reply.usage and with_cost(reply.usage, self))
+
+    async def _checked_request(self, prompt: Prompt, emit: Emit) -> Reply:
+        reply = await self._request(prompt, emit)
+        if reply.usage:
+            await self._cut_check.require_whole(prompt, reply.usage)
+        return reply
 
     @abstractmethod
     async def _request(self, prompt: Prompt, emit: Emit) -> Reply:

@@ -98,13 +98,6 @@ async def test_usage_adds_up_and_says_what_was_estimated_or_left_out():
     assert (snapshot.usage.estimated, snapshot.usage.cost_partial) == (True, True)
 
 
-@pytest.mark.parametrize(("read", "codes"), [(2048, ["prompt_cut"]), (10_000, [])])
-async def test_a_server_that_read_only_part_of_the_prompt_is_noticed(read, codes):
-    events, runner = [], scripted(Reply(Message("assistant", "OK"), Usage(read, 1)))
-    await runner.run_turn(EMPTY, "word " * 10_000, on_event=events.append)
-    assert [event.code for event in events if event.type == "notice"] == codes
-
-
 @pytest.mark.parametrize("name", ["a.GIF", "mislabelled.png", "no-suffix"])
 def test_an_image_file_becomes_a_data_url_of_the_type_that_it_holds(tmp_path, name):
     (tmp_path / name).write_bytes(b"GIF89a")

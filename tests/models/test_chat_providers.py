@@ -171,7 +171,6 @@ def test_overflow_is_recognised(server, status, body, window):
 @pytest.mark.parametrize(
     ("fail", "words", "transient", "wait"),
     [
-        (Fail(413, error("Too large", code="rate_limit_exceeded")), "Too large", False, None),
         (Fail(429, error("Spent", code="insufficient_quota")), "Spent", False, None),
         (Fail(429, "Slow", {"Retry-After": "7"}), "Slow", True, 7),
         (Fail(429, "Slow", {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}), "Slow", True, 0),
@@ -189,9 +188,3 @@ def test_other_failures_say_whether_and_when_to_retry(server, fail, words, trans
         turn(server)
     failure = caught.value
     assert (type(failure), failure.transient, failure.retry_after) == (ModelError, transient, wait)
-
-
-def test_prompt_that_the_server_cut_silently_gives_a_notice(make_runner, server, caplog):
-    server.reply(Say("Hm", usage={"prompt_tokens": 2048}))
-    make_runner("ollama/qwen3").run_turn_sync(RunSnapshot(), "word " * 10_000)
-    assert "cut the prompt" in caplog.text

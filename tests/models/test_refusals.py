@@ -33,6 +33,12 @@ def with_images(server):
         Fail(400, "Unable to process input image."),
         Fail(400, "You uploaded an unsupported image."),
         Fail(413, "Request exceeds the maximum size"),
+        Fail(400, "Request payload size exceeds the limit: 20971520 bytes."),
+        Fail(400, "messages[0].content must be a string"),
+        Fail(400, "image URLs are not currently supported"),
+        Fail(400, "invalid image input"),
+        Fail(400, "Invalid type for 'messages[0].content': expected a string, but got an array"),
+        Fail(500, "failed to decode image: image: unknown format"),
     ],
 )
 def test_refused_images_are_left_out_from_then_on(server, make_runner, store, refusal):
@@ -62,6 +68,8 @@ def test_too_many_tokens_is_an_overflow_even_with_images(server, make_runner):
     ("words", "remedy"),
     [
         ("`temperature` is deprecated for this model.", "Leave the temperature unset"),
+        ('"gemma3" does not support thinking', "Leave reasoning_effort unset"),
+        ("messages[0].content must be a string", "must be a string.$"),
         ("9 > 8, which is the maximum allowed number of output tokens", "Lower max_output_tokens"),
     ],
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from itertools import count
 from typing import Any
 
 from harness.core.errors import ContextOverflowError, HarnessError, ModelError
-from harness.core.events import Delta, Event, Notice, RequestFinished, RequestStarted, TextDelta
+from harness.core.events import Delta, Event, RequestFinished, RequestStarted, TextDelta
 from harness.core.messages import Message
 from harness.core.model import Model, Prompt, Reply
 from harness.core.protocols import TokenCounter
@@ -19,15 +18,12 @@ from harness.core.records import now, plain
 from harness.core.request_record import describe
 from harness.core.requests import Request, Setup
 from harness.core.tokens import Estimate, Meter
-from harness.core.transcript import characters_of
 from harness.core.usage import Usage, with_cost
 from harness.core.views import View
 
 from .retries import wait_to_retry
 from .running_turn import RunningTurn
 from .spans import request_span
-
-log = logging.getLogger(__name__)
 
 Accept = Callable[[Reply], Message]
 """Adds a reply to the turn, in the checkpoint that closes its request."""
@@ -69,11 +65,7 @@ class ModelRequest:
             usage = reply.usage or self._estimate(reply.message)
             self._close("ok", usage=with_cost(usage, self.model))
             note(reply, self._request)
-        cut = self._prompt_cut(reply.usage)
         await self._announce(accept(reply) if accept else None)
-        if cut:
-            log.warning(cut.text)
-            await self.turn.emit(cut)
         return reply
 
     def _open(self) -> None:
@@ -142,22 +134,6 @@ class ModelRequest:
     async def _announce(self, message: Message | None = None) -> None:
         await self.turn.save()
         await self.turn.emit(RequestFinished(self._index, self._request, message))
-
-    def _prompt_cut(self, usage: Usage | None) -> Notice | None:
-        """Ollama answers 200 to a prompt that it has cut to its window."""
-        view, transcript = self.view, self.turn.transcript
-        # Counted from the transcript's total, so that no request walks the old messages.
-        characters = characters_of(view.messages[: len(view.messages) - view.untouched])
-        if view.untouched:
-            characters += transcript.characters - characters_of(transcript[: -view.untouched])
-        if not (usage and 1000 < usage.input_tokens < characters / 8):
-            return None
-        return Notice(
-            "prompt_cut",
-            f"{self.model.name} read {usage.input_tokens:,} tokens of about "
-            f"{characters // 4:,}, so the server seems to have cut the prompt. Raise its "
-            "context length, or set context_window to what it has.",
-        )
 
     def _estimate(self, reply: Message) -> Usage:
         meter = Meter(self.counter or Estimate())

@@ -97,6 +97,8 @@ class ModelStep:
             self.model_named,
             is_fallback=fallback is not None,
         )
+        if self.middleware:
+            await draft.model.learn_window()
         if turn.output:
             draft.settings["output_schema"] = turn.output.schema
         pipeline = await self._pipeline(turn, draft, reason, focus, refused)

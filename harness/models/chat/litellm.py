@@ -73,10 +73,12 @@ class LiteLLMModel(RemoteModel):
             origin_of(prompt.settings), [tool.name for tool in prompt.tools]
         )
         assembly.prefix = _drop_unbound_thinking(fields)
-        with errors.as_model_errors(self.connection):
-            async with aclosing(await self._wait(litellm.acompletion(**fields))) as stream:
+        with errors.as_model_errors(self.connection, prompt):
+            async with aclosing(await self._wait(litellm.acompletion(**fields), prompt)) as stream:
                 heard_at, pieces = monotonic(), 0
-                while chunk := await self._wait(anext(stream, None), monotonic() - heard_at):
+                while chunk := await self._wait(
+                    anext(stream, None), prompt, monotonic() - heard_at
+                ):
                     for event in assembly.add(chunk.model_dump(exclude_none=True, warnings=False)):
                         await emit(event)
                     if assembly.pieces > pieces:
@@ -90,16 +92,17 @@ class LiteLLMModel(RemoteModel):
         # Its cost comes from a price list, and must not pass for one that was billed.
         return replace(reply, usage=reply.usage and replace(reply.usage, cost=None))
 
-    async def _wait(self, step: Awaitable[Any], waited: float = 0) -> Any:
+    async def _wait(self, step: Awaitable[Any], prompt: Prompt, waited: float = 0) -> Any:
         try:
             async with asyncio.timeout(self.timeout - waited):
                 return await step
         except TimeoutError:
             raise errors.stalled(self.connection, self.timeout) from None
         except Exception as error:
-            raise self._failure(getattr(error, "original_exception", None) or error) from None
+            cause = getattr(error, "original_exception", None) or error
+            raise self._failure(cause, prompt) from None
 
-    def _failure(self, error: Exception) -> ModelError:
+    def _failure(self, error: Exception, prompt: Prompt) -> ModelError:
         kind, status = type(error).__name__, getattr(error, "status_code", None)
         if kind == "Timeout":
             return errors.stalled(self.connection, self.timeout)
@@ -107,7 +110,7 @@ class LiteLLMModel(RemoteModel):
         if kind == "ContextWindowExceededError":
             body["code"] = "context_length_exceeded"
         headers = getattr(error, "litellm_response_headers", None)
-        return errors.refused(self.connection, status or None, body, headers)
+        return errors.refused(self.connection, status or None, body, headers, prompt)
 
 
 def _check_arguments(settings: Mapping[str, Any]) -> None:

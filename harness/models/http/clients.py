@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
-import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
-
-from harness.models.connection import is_on_this_machine
 
 _REQUESTS_A_CLIENT = 50
 """An SDK's pool looks over all its connections for each request, and queues those past 1,000."""
@@ -58,21 +54,3 @@ def headers_from_variables(sdk_name: str) -> list[str]:
         own = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
         names += [header for variable, header in own.items() if variable in os.environ]
     return names
-
-
-def http_options(base_url: str) -> dict[str, Any]:
-    """Loading the trusted certificates is most of a client's cost, so it is done once at most."""
-    on_this_machine = is_on_this_machine(base_url)
-    if on_this_machine and base_url.startswith("http:"):
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    else:
-        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-    return {"trust_env": not on_this_machine, "verify": tls}
-
-
-@cache
-def _tls_context(*variables: str | None) -> ssl.SSLContext:
-    """The library reads the variables itself. They are given so that a change is noticed."""
-    import httpx2
-
-    return httpx2.create_ssl_context()

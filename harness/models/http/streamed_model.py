@@ -19,8 +19,9 @@ from harness.models.connection import Connection, is_address_of, origin
 from harness.models.providers import PROVIDERS
 from harness.models.remote import ModelOptions, RemoteModel
 
-from .clients import ClientPool, headers_from_variables, http_options
+from .clients import ClientPool, headers_from_variables
 from .event_stream import EventReader
+from .network import http_options
 
 _DRAIN_SECONDS = 0.25
 # The SDKs describe themselves and this machine in headers, which each layer below checks again.
@@ -75,9 +76,9 @@ class StreamedModel(RemoteModel):
         url, body, assembly = self._prepare(prompt)
         with (
             self._clients.lend(self._new_client) as client,
-            errors.as_model_errors(self.connection),
+            errors.as_model_errors(self.connection, prompt),
         ):
-            with self._sending():
+            with self._sending(prompt):
                 # The SDK's `create` would walk every message again, on every request.
                 response = await client.post(
                     url,
@@ -139,13 +140,13 @@ class StreamedModel(RemoteModel):
         }
 
     @contextmanager
-    def _sending(self) -> Iterator[None]:
+    def _sending(self, prompt: Prompt | None = None) -> Iterator[None]:
         """Turns the SDK's errors into ours."""
         try:
             yield
         except self._sdk.APIStatusError as error:
             status, headers = error.status_code, error.response.headers
-            raise errors.refused(self.connection, status, error.body, headers) from None
+            raise errors.refused(self.connection, status, error.body, headers, prompt) from None
         except self._sdk.APIConnectionError as error:
             if type(error.__cause__).__name__ == "ReadTimeout":
                 raise errors.stalled(self.connection, self.timeout) from error

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from tests.support.servers.chat_completions import ChatServer
 from tests.support.servers.loopback import require
+from tests.support.servers.script import Fail
 
 
 def _allowing(*keys):
@@ -21,6 +22,15 @@ class TemplateServer(ChatServer):
 
 
 class GroqServer(TemplateServer):
+    tokens_a_minute = None
+
+    def objection(self, request, headers):
+        limit, size = self.tokens_a_minute, self.prompt_tokens(request)
+        if limit and size > limit:
+            words = f"Request too large on tokens per minute (TPM): Limit {limit}, Requested {size}"
+            return Fail(413, self.error_body(413, words, "rate_limit_exceeded"))
+        return super().objection(request, headers)
+
     def check_message(self, message, where):
         super().check_message(message, where)
         require("name" not in message, f"{where}.name is not supported")

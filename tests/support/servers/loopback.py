@@ -51,7 +51,7 @@ class LoopbackServer(ABC):
     path: str
     end_marker = b""
 
-    def __init__(self, api_key=None, models=None, window=None, usage=True):
+    def __init__(self, api_key=None, models=None, window=None, usage=True, tls=None):
         self.api_key = api_key
         self.models = models
         self.window = window
@@ -66,7 +66,10 @@ class LoopbackServer(ABC):
         self._script = deque()
         self._recorded = threading.Condition()
         self._listener = _Listener(self)
-        self.url = f"http://127.0.0.1:{self._listener.server_address[1]}/v1"
+        if tls:
+            self._listener.socket = tls.wrap_socket(self._listener.socket, server_side=True)
+        self.port = self._listener.server_address[1]
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/v1"
 
     def __enter__(self):
         self._listener.thread.start()
@@ -88,6 +91,10 @@ class LoopbackServer(ABC):
     def respond(self, request):
         """The reply when the queue is empty. A test may assign any function of the request."""
         return f"You said: {self.last_user_text(request)}"
+
+    def own_api(self, path):
+        """The JSON that a provider answers at a path outside the dialect, or None."""
+        return
 
     def wait_for(self, n_requests, timeout=30):
         """Block until that many requests have arrived in all."""
@@ -186,12 +193,19 @@ class _Connection(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        answer = self.server.owner.own_api(self.path)
+        self._fail(Fail(200, answer) if answer else Fail(404, f"Invalid URL (GET {self.path})"))
+
     def do_POST(self):
         owner = self.server.owner
         length = int(self.headers["Content-Length"] or 0)
         body = self.rfile.read(length)
         if not body or len(body) < length:
             raise ConnectionAbortedError("the client died in mid-request")
+        if answer := owner.own_api(self.path):
+            self._fail(Fail(200, answer))
+            return
         request, reply = owner._receive(self.path, self.headers, body)
         match reply:
             case Fail():
