@@ -18,7 +18,7 @@ from .core.events import Event, Notice, TurnFinished
 from .core.loop.running_turn import Hooks
 from .core.loop.streaming import stream_events
 from .core.loop.turn_loop import Messages
-from .core.messages import Approval
+from .core.loop.waiting_calls import Approvals, Results
 from .core.model import Model
 from .core.protocols import Gate, Store
 from .core.snapshot import RunSnapshot
@@ -102,7 +102,7 @@ class Assistant(Closeable):
 
     @property
     def snapshot(self) -> RunSnapshot:
-        """The conversation so far. Its `pending` holds the calls that wait for approval."""
+        """The conversation so far. Its `pending` holds the calls that wait."""
         try:
             return self._host.store.load(self._id)
         except SessionNotFoundError:
@@ -116,20 +116,26 @@ class Assistant(Closeable):
         self._handlers.append((Event if event == "*" else event, handler))
 
     async def run(self, prompt: Messages, **options: Unpack[TurnOptions]) -> str:
-        """Run a turn, and give its answer. One that waits for approval has none yet.
+        """Run a turn, and give its answer. One that waits has none yet.
 
         An answer that is cut off or filtered raises IncompleteAnswerError, which has its `text`.
         """
         return _answer(await self._host.send(self._id, prompt, **self._with_handlers(options)))
 
     async def resume(
-        self, approvals: Mapping[str, bool | Approval] | None = None, **options: Unpack[Hooks]
+        self,
+        approvals: Approvals | None = None,
+        *,
+        results: Results | None = None,
+        **options: Unpack[Hooks],
     ) -> str:
-        """Finish a turn that waits for approval or was interrupted."""
+        """Finish a turn that was interrupted, or that waits for approvals or results."""
         try:
-            snapshot = await self._host.resume(self._id, approvals, **self._with_handlers(options))
+            snapshot = await self._host.resume(
+                self._id, approvals, results=results, **self._with_handlers(options)
+            )
         except SessionNotFoundError:
-            if approvals:
+            if approvals or results:
                 raise
             return ""  # A program may resume at each start, its very first included.
         return _answer(snapshot)
@@ -146,9 +152,13 @@ class Assistant(Closeable):
         return run_sync(self.run(prompt, **options))
 
     def resume_sync(
-        self, approvals: Mapping[str, bool | Approval] | None = None, **options: Unpack[Hooks]
+        self,
+        approvals: Approvals | None = None,
+        *,
+        results: Results | None = None,
+        **options: Unpack[Hooks],
     ) -> str:
-        return run_sync(self.resume(approvals, **options))
+        return run_sync(self.resume(approvals, results=results, **options))
 
     def run_stream_sync(self, prompt: Messages, **options: Unpack[TurnOptions]) -> Iterator[Event]:
         return iterate_sync(self.run_stream(prompt, **options))
@@ -161,7 +171,7 @@ class Assistant(Closeable):
         listener = options.get("on_event")
 
         async def on_event(event: Event) -> None:
-            if isinstance(event, TurnFinished) and (notice := _doubt_about(event.snapshot)):
+            if notice := _doubt_about(event):
                 await self._tell(notice, listener)
             await self._tell(event, listener)
 
@@ -208,9 +218,11 @@ def _answer(snapshot: RunSnapshot) -> str:
     return snapshot.text
 
 
-def _doubt_about(snapshot: RunSnapshot) -> Notice | None:
-    """What is wrong with an answer that is returned all the same."""
-    problem = snapshot.answer_problem()
+def _doubt_about(event: Event) -> Notice | None:
+    """At the turn's end, what is wrong with an answer that is returned all the same."""
+    if event.path or not isinstance(event, TurnFinished):
+        return None
+    problem = event.snapshot.answer_problem()
     if problem is None or problem.breaks_text:
         return None
     return Notice("answer_problem", problem.description)

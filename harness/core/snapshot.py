@@ -115,15 +115,15 @@ class RunSnapshot(BaseModel):
 
     transcript: Transcript = Field(default_factory=Transcript)
     turns: tuple[Turn, ...] = ()
-    requests: tuple[Request, ...] = Field(default=(), repr=False)
+    requests: tuple[Request, ...] = ()
     calls: dict[str, CallState] = Field(default_factory=dict)
     """The state of open calls, by id."""
-    children: dict[str, RunSnapshot] = Field(default_factory=dict, repr=False)
+    children: dict[str, RunSnapshot] = Field(default_factory=dict)
     """The whole state of each sub-agent, by the id of the call that started it."""
     middleware_state: dict[str, Any] = Field(default_factory=dict)
     metadata: dict[str, Any] = Field(default_factory=dict)
     """The application's own JSON. Stored, never sent."""
-    blobs: dict[str, Any] = Field(default_factory=dict, repr=False)
+    blobs: dict[str, Any] = Field(default_factory=dict)
     """What requests name by digest: setups, and messages that middleware wrote."""
     parent: str | None = None
     """The session that this one was forked from."""
@@ -246,6 +246,18 @@ class RunSnapshot(BaseModel):
         """The messages of request `k`, as they were after middleware."""
         restored = restore(k, self.requests, Transcript.of(self.transcript), self.blobs)
         return [message for message, _ in restored]
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """Counts in place of contents, so that a log line or a failed assertion stays short."""
+        yield "status", self.status
+        yield "turns", len(self.turns)
+        yield "messages", len(self.transcript)
+        if self.children:
+            yield "children", len(self.children)
+        if pending := self.pending:
+            yield "pending", len(pending)
+        if text := self.text:
+            yield "text", text if len(text) <= 60 else f"{text[:59]}…"
 
     def _pending(self, path: CallPath) -> Iterator[PendingCall]:
         for call in self.open_calls if self.calls else ():

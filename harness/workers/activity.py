@@ -13,6 +13,7 @@ from temporalio import activity
 from harness.core.errors import ConfigError, HarnessError
 from harness.core.events import Event, RequestFinished
 from harness.core.loop.drive import Agent
+from harness.core.loop.waiting_calls import ReadResult
 from harness.core.snapshot import RunSnapshot
 from harness.core.threads import call_function
 from harness.host import CallOptions, Host
@@ -92,7 +93,10 @@ class JobActivity:
 
     async def _carry_out(self, order: Order, progress: _Progress) -> RunSnapshot:
         options = CallOptions(
-            on_event=progress.hear, checkpoint=progress.note_checkpoint, wait=_LOCK_WAIT_SECONDS
+            on_event=progress.hear,
+            child_events=True,
+            checkpoint=progress.note_checkpoint,
+            wait=_LOCK_WAIT_SECONDS,
         )
         if self.make_deps:
             options["deps"] = await call_function(self.make_deps, order.session, order.caller)
@@ -102,7 +106,10 @@ class JobActivity:
                     order.session, order.messages, key=order.key, metadata=order.metadata, **options
                 )
             case ResumeOrder():
-                return await self.host.resume(order.session, order.approvals, **options)
+                results = {id: ReadResult(message) for id, message in order.results.items()}
+                return await self.host.resume(
+                    order.session, order.approvals, results=results, **options
+                )
             case DriveOrder():
                 return await self.host.drive(order.session, self._agent(order.agent), **options)
 

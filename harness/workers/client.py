@@ -28,8 +28,10 @@ from harness.core.events import Event, Notice, TurnFinished
 from harness.core.loop.approvals import as_approval
 from harness.core.loop.running_turn import check_options
 from harness.core.loop.streaming import stream_events
+from harness.core.loop.tool_execution import result_from
 from harness.core.loop.turn_loop import Messages, from_caller
-from harness.core.messages import Approval
+from harness.core.loop.waiting_calls import Approvals, Results, check_answers
+from harness.core.messages import ToolCall
 from harness.core.protocols import Store
 from harness.core.records import digest, plain
 from harness.core.snapshot import RunSnapshot
@@ -129,12 +131,14 @@ class WorkerClient:
     async def resume(
         self,
         id: str,
-        approvals: Mapping[str, bool | Approval] | None = None,
+        approvals: Approvals | None = None,
+        *,
+        results: Results | None = None,
         **options: Unpack[JobOptions],
     ) -> RunSnapshot:
         """Finish the session's unfinished or waiting turn on a worker."""
         check_options(options, JobOptions)
-        return await _run(partial(self.start_resume, id, approvals), options)
+        return await _run(partial(self.start_resume, id, approvals, results=results), options)
 
     async def drive(self, id: str, agent: str, **options: Unpack[JobOptions]) -> RunSnapshot:
         """Run the turns of the workers' agent of this name, until it is done or must wait."""
@@ -166,8 +170,9 @@ class WorkerClient:
     async def start_resume(
         self,
         id: str,
-        approvals: Mapping[str, bool | Approval] | None = None,
+        approvals: Approvals | None = None,
         *,
+        results: Results | None = None,
         caller: Any = None,
         wait_in_line: bool = True,
     ) -> Job:
@@ -179,8 +184,16 @@ class WorkerClient:
         except SessionNotFoundError:
             if not has_job:
                 raise
-        answers = {call: as_approval(answer) for call, answer in (approvals or {}).items()}
-        order = ResumeOrder(session=id, caller=plain(caller), approvals=plain(answers))
+        check_answers(approvals := approvals or {}, results := results or {})
+        order = ResumeOrder(
+            session=id,
+            caller=plain(caller),
+            approvals=plain({call: as_approval(answer) for call, answer in approvals.items()}),
+            results={
+                str(call): result_from(ToolCall("", str(call)), value)
+                for call, value in results.items()
+            },
+        )
         return await self._submit(order, None, wait_in_line)
 
     async def start_drive(

@@ -43,6 +43,7 @@ class ResumeOrder(_Order):
 
     kind: Literal["resume"] = "resume"
     approvals: dict[str, Approval]
+    results: dict[str, Message] = {}
 
 
 class DriveOrder(_Order):

@@ -4,6 +4,7 @@ import pytest
 
 from harness import (
     Action,
+    Assistant,
     ConfigError,
     EndTurn,
     FileStore,
@@ -15,7 +16,7 @@ from harness import (
     tool,
 )
 from harness.sessions import with_results
-from harness.testing import call
+from harness.testing import ScriptedModel, call
 from harness.tools import ask_user
 from tests.support.scripted_runs import EMPTY, Checkpoints, echo, reloaded, results, scripted, texts
 
@@ -140,3 +141,10 @@ async def test_a_host_takes_the_answer_to_ask_user_and_an_agent_goes_on(tmp_path
     await host.resume("s", results={waiting.pending[0].id: "blue"})
     done = await host.drive("s", Twice())
     assert (len(done.turns), texts(results(done))) == (2, ["blue"])
+
+
+async def test_an_assistant_takes_the_answer_to_its_question(tmp_path):
+    model = ScriptedModel([call("ask_user", question="Which?")], then=lambda p: p.messages[-1].text)
+    assistant = Assistant(model, tmp_path, tools=[ask_user], memory=False)
+    assert await assistant.run("Paint it") == ""
+    assert await assistant.resume(results={assistant.snapshot.pending[0].id: "blue"}) == "blue"

@@ -124,8 +124,9 @@ async def test_a_child_without_a_whole_answer_is_an_error(replies, options, outp
     assert words in results(done)[0].text
 
 
-async def test_an_outage_stops_the_tree_after_the_siblings_and_loses_nothing():
-    outage = ModelError("Down.", transient=True)
+@pytest.mark.parametrize("cause", [{"transient": True}, {"status": 401}, {"status": 404}])
+async def test_an_outage_stops_the_tree_after_the_siblings_and_loses_nothing(cause):
+    outage = ModelError("Down.", **cause)
     flaky = scripted(call("echo"), outage, "Back.", tools=[echo], max_retries=0)
     tools = [flaky.as_tool("flaky", "Help."), above(echoing()).as_tool("steady", "Help.")]
     lead = agent(call("flaky", task="A"), call("steady", task="B"), tools=tools)
@@ -279,3 +280,12 @@ async def test_a_failed_checkpoint_in_a_child_reaches_the_caller():
 
     stopped = await failed(above(echoing(), times=2), checkpoint=checkpoint)
     assert (results(stopped), stopped.children) == ([], {})
+
+
+async def test_a_snapshots_repr_is_short_whatever_it_holds():
+    lead = above(scripted(then="Tide. " * 1000), times=3)
+    done = await lead.run_turn(EMPTY, "Go " * 1000, metadata={"notes": "x" * 1000})
+    assert repr(done).startswith(
+        "RunSnapshot(status='idle', turns=1, messages=6, children=3, text="
+    )
+    assert len(repr(done)) < 140 > len(str(done))

@@ -138,3 +138,29 @@ def test_a_fork_from_inside_one_checkpoint_keeps_the_schema_of_its_output(store)
     first = runner.run_turn_sync(RunSnapshot(), "Go", output=list[int])
     keep(store, "a", runner.run_turn_sync(first, "More"))
     assert store.fork("a", "b", turn=0).blobs == first.blobs
+
+
+@pytest.mark.parametrize("before", [0, 1, 2, -1, -3])
+def test_a_fork_before_a_turn_lets_its_message_be_edited(store, snapshots, ends, before):
+    keep(store, "a", *snapshots)
+    fork = store.fork("a", "b", before=before)
+    assert fork == store.load("b") == as_fork([RunSnapshot(), *ends][before % 3], fork)
+    talk(store, "b", "edited")
+    asked = [each.text for each in store.load("b").transcript if each.role == "user"]
+    assert asked == [*TEXTS[:before], "edited"]
+    assert store.list(prefix="b")[0].title == asked[0]
+
+
+def test_a_fork_before_a_turn_works_where_one_line_holds_them_all(store, ends):
+    keep(store, "a", ends[-1])
+    assert texts(store.fork("a", "b", before=0)) == []
+    assert texts(store.fork("a", "c", before=2)) == texts(ends[1])
+
+
+@pytest.mark.parametrize(
+    ("where", "words"), [({"before": 3}, "no turn 3"), ({"turn": 0, "before": 1}, "not both")]
+)
+def test_a_fork_before_no_turn_is_refused(store, snapshots, where, words):
+    keep(store, "a", *snapshots)
+    with pytest.raises(ConfigError, match=words):
+        store.fork("a", "b", **where)

@@ -9,6 +9,7 @@ from harness import (
     Action,
     ConfigError,
     Host,
+    Image,
     IncompleteAnswerError,
     Message,
     Policy,
@@ -17,9 +18,12 @@ from harness import (
     SessionBusyError,
     SessionNotFoundError,
     ToolContext,
+    ToolError,
+    ToolResult,
     TurnCancelledError,
 )
 from harness.testing import ScriptedModel, call
+from harness.tools import ask_user
 from harness.workers import Worker, WorkerClient
 from tests.support.live_server import Held
 from tests.support.own_store import OwnStore
@@ -59,6 +63,30 @@ async def test_a_turn_is_sent_approved_and_streamed(front_for):
     assert (events[-1].type, events[-1].snapshot.text) == ("turn_finished", "Thanks")
     with pytest.raises(SessionNotFoundError):
         await front.resume("mistyped")
+
+
+async def test_a_sub_agents_calls_are_given_their_results(front_for):
+    questions = [call("ask_user", question=text) for text in ("Colour?", "Size?", "Photo?")]
+    child = Runner(ScriptedModel([questions, "Blue."]), tools=[ask_user])
+    model = ScriptedModel(
+        [call("helper", task="Ask")], then=lambda prompt: prompt.messages[-1].text
+    )
+    front = await front_for(Runner(model, tools=[child.as_tool("helper", "Help.")]))
+    colour, size, photo = (each.id for each in (await front.send("s", "Paint")).pending)
+    with pytest.raises(ConfigError, match="No call has the id"):
+        await front.resume("s", results={"mistyped": 1})
+
+    half = await front.resume("s", results={colour: ToolResult({"b": 255}, {"by": "Ann"})})
+    assert (half.status, len(half.pending)) == ("awaiting_result", 2)
+    picture = Image("https://example.com/a.png")
+    done = await front.resume("s", results={size: ToolError("Unknown."), photo: picture})
+    given = done.children["call_1_0"].transcript[2:5]
+    assert [(each.name, each.outcome, each.text, each.images, each.details) for each in given] == [
+        ("ask_user", "ok", '{"b":255}', (), {"by": "Ann"}),
+        ("ask_user", "error", "Error: Unknown.", (), None),
+        ("ask_user", "ok", "", (picture,), None),
+    ]
+    assert done.text == "Blue."
 
 
 async def test_a_turn_outlives_its_reader_and_keeps_others_out_until_it_is_cancelled(front_for):

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_BAD_KEY_OR_NO_CREDIT = (401, 402)
+_WRONG_SETUP = (401, 402, 404)
+"""The statuses for a bad key, no credit, and a model that doesn't exist."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,7 +99,7 @@ def _can_be_put_right(error: HarnessError) -> bool:
     """Such an error stops the whole tree, so that a resume keeps all that the child has done.
     The parent's model could only start the task again, and meet the same error."""
     if isinstance(error, ModelError):
-        return error.transient or error.status in _BAD_KEY_OR_NO_CREDIT
+        return error.transient or error.status in _WRONG_SETUP
     return isinstance(error, UsageCapError | ConfigError | MiddlewareError)
 
 

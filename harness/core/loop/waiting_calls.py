@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.core.errors import ConfigError
-from harness.core.messages import Approval, ToolCall
+from harness.core.messages import Approval, Message, ToolCall
 from harness.core.snapshot import CallPath, CallState, RunSnapshot, id_in_tree
 
 from .approvals import as_approval
@@ -20,11 +20,21 @@ Approvals = Mapping[str, bool | Approval]
 Results = Mapping[str, Any]
 
 
-def with_answers(snapshot: RunSnapshot, approvals: Approvals, results: Results) -> RunSnapshot:
-    """The snapshot with these answers, by pending id. If none is new, the same one comes back."""
+class ReadResult(NamedTuple):
+    """A caller's value that is already a message, the form in which it reaches a worker."""
+
+    message: Message
+
+
+def check_answers(approvals: object, results: object) -> None:
     for name, given in (("approvals", approvals), ("results", results)):
         if not isinstance(given, Mapping):
             raise ConfigError(f"{name} must be a dict by call id, not {given!r:.80}.")
+
+
+def with_answers(snapshot: RunSnapshot, approvals: Approvals, results: Results) -> RunSnapshot:
+    """The snapshot with these answers, by pending id. If none is new, the same one comes back."""
+    check_answers(approvals, results)
     found = {id: _find(snapshot, id) for id in (*approvals, *results)}
     for id, answer in approvals.items():
         approval, (path, call, state) = as_approval(answer), found[id]
@@ -35,12 +45,22 @@ def with_answers(snapshot: RunSnapshot, approvals: Approvals, results: Results) 
     for id, value in results.items():
         path, call, state = found[id]
         if call and state.awaits_result:
-            state = replace(state, result=result_from(call, value))
+            state = replace(state, result=_result_for(call, value))
             snapshot = _with_state(snapshot, path, call.id, state)
         elif call and not state.result:
-            first = " It waits for approval: pass that in approvals=." if state.waiting else ""
+            first = (
+                " It waits for approval, which must come first, in a call of its own."
+                if state.waiting
+                else ""
+            )
             raise ConfigError(f"{id} doesn't wait for a result.{first}")
     return snapshot
+
+
+def _result_for(call: ToolCall, value: Any) -> Message:
+    if isinstance(value, ReadResult):
+        return replace(value.message, tool_call_id=call.id, name=call.name)
+    return result_from(call, value)
 
 
 def _find(snapshot: RunSnapshot, id: str) -> tuple[CallPath, ToolCall | None, CallState]:

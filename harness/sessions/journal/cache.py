@@ -92,4 +92,5 @@ def _fingerprint(snapshot: RunSnapshot) -> int:
     details = [message.details for message in snapshot.transcript if message.details]
     setups = {id(request.setup): request.setup for request in snapshot.requests}
     settings = [setup.settings for setup in setups.values()]
-    return hash(to_json((details, settings, snapshot.blobs), fallback=repr))
+    children = [_fingerprint(child) for child in snapshot.children.values()]
+    return hash(to_json((details, settings, snapshot.blobs, children), fallback=repr))
