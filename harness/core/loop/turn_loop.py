@@ -33,6 +33,7 @@ from .running_turn import RunningTurn
 from .spans import turn_span
 from .tool_step import ToolStep
 from .waiting_calls import Approvals, Results, with_answers
+from .written_calls import report_written_call, send_back_written_call
 
 Messages = str | Message | Iterable[Message | str]
 
@@ -118,7 +119,7 @@ class TurnLoop:
             await turn.save()
             await turn.emit(TurnStarted(turn.index))
             while not turn.is_over:
-                if calls := turn.transcript.open_calls:
+                if calls := turn.snapshot.open_calls:
                     if not await self.tool_step.settle(calls, turn):
                         break
                     continue
@@ -130,6 +131,7 @@ class TurnLoop:
                 if turn.steps < self.max_steps:
                     await _take_inbox(turn)
                     await self.model_step.ask(turn, partial(self._accept, turn))
+                    await report_written_call(turn)
                 else:
                     await self._last_step(turn)
             return await _finish(turn)
@@ -150,6 +152,8 @@ class TurnLoop:
             *whole, last = message.tool_calls
             message = replace(message, tool_calls=(*whole, replace(last, cut_off=True)))
         message = turn.append(message)
+        if not message.tool_calls and reply.finish == "stop" and send_back_written_call(turn):
+            return message
         steered = turn.inbox is not None and not turn.inbox.empty() and turn.steps < self.max_steps
         # A cut answer ends the turn even then: only the turn's end records that it was cut.
         if not message.tool_calls and not (steered and reply.finish == "stop"):
