@@ -13,9 +13,10 @@ from .stored_workspace import workspace_of
 
 def latest_id(store: JournalStore, folder: str) -> str:
     """Of this folder's sessions, the one that changed last."""
-    used = [info for info in store.list() if info.turns or info.status == "damaged"]
-    for info in sorted(used, key=lambda info: info.updated_at, reverse=True):
-        if _can_continue(store, info.id, as_stored(folder), info.status == "damaged"):
+    quoted = to_json(stored := as_stored(folder))
+    for info in store.newest_first(lambda data: quoted in data or b'"workspace"' not in data):
+        is_damaged = info.status == "damaged"
+        if (info.turns or is_damaged) and _can_continue(store, info.id, stored, is_damaged):
             return info.id
     raise SessionNotFoundError(
         f"There is no session to continue in {folder}. Leave out --continue to start one, or "

@@ -11,6 +11,7 @@ from harness.core.protocols import Session, SessionInfo
 from harness.core.snapshot import RunSnapshot
 
 from .ids import new_session_id
+from .session import lines_of
 from .store import JournalStore
 
 
@@ -47,6 +48,8 @@ class HeldStore:
             return self._store.open(id, wait)
         if self._held.has_failed:  # It takes no more checkpoints until it is opened again.
             self._lock.close()
+            if id not in self._store:  # To open it would go on from an empty session.
+                self._store.write_journal(id, lines_of(id, self._held.snapshot))
             self.hold(id)
         return self._held
 

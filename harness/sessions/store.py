@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 
@@ -54,6 +54,13 @@ class JournalStore(ABC):
             self._remove_typed_lines(id)  # First, so that after a failure it can be tried again.
             writer.delete()
             self._cache.forget(id)
+
+    def newest_first(self, may_match: Callable[[bytes], bool]) -> Iterator[SessionInfo]:
+        """Sessions by their last change, for a search that stops at the first that fits.
+
+        A store may leave out those whose whole journal fails `may_match`, if that saves it time.
+        """
+        return iter(sorted(self.list(), key=lambda info: info.updated_at, reverse=True))
 
     def read_journal(self, id: str) -> Iterator[bytes]:
         """The session's whole lines, unchecked."""

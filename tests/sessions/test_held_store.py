@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -39,6 +40,19 @@ def test_the_session_goes_on_after_a_write_that_failed(held, monkeypatch):
         patch.setattr(os, "fsync", full_disk)
         host.send_sync("s", "two")
     assert host.send_sync("s", "three").text == "Hi"
+
+
+def test_a_removed_file_that_could_not_be_put_back_at_first_comes_back_from_memory(held, store):
+    host = Host(Runner(ScriptedModel(then="Hi")), held)
+    host.send_sync(held.hold("s"), "one")
+    shutil.rmtree(store.dir)
+    store.dir.touch()
+    for _ in range(2):
+        with pytest.raises(SessionError):
+            host.send_sync("s", "two")
+    store.dir.unlink()
+    host.send_sync("s", "three")
+    assert [message.text for message in store.load("s").transcript][::2] == ["one", "three"]
 
 
 def test_the_held_session_is_kept_if_the_next_cannot_be_had(held, store):

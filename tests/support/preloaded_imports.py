@@ -6,7 +6,8 @@ import harness.models.chat.model
 import harness.sessions.postgres.database
 import harness.workflows.providers.default  # noqa: F401
 import tests.support.crash_scenarios
-import tests.support.stored_conversations  # noqa: F401
+import tests.support.stored_conversations
+import tests.support.tree_scenario  # noqa: F401
 from harness import RunSnapshot
 
 RunSnapshot()  # Builds the validators.

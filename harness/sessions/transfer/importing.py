@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import PurePath
 from typing import IO, Any
 
@@ -17,6 +18,7 @@ from harness.core.records import MAX_NESTING
 from harness.core.snapshot import CallState, RunSnapshot
 from harness.sessions.journal.journal import Journal
 from harness.sessions.journal.lines import FORMAT
+from harness.sessions.json_lines import whole_size
 from harness.sessions.store import JournalStore, checked_id, is_id, taken
 
 from .consistency import read_consistent
@@ -105,7 +107,8 @@ def _from_journal(id: str, data: bytes) -> _Draft:
     numbered = {n: line for n, raw in enumerate(data.splitlines(), 1) if (line := raw.strip())}
     lines = [line + b"\n" for line in numbered.values()]
     repairs: Counter[str] = Counter()
-    if len(lines) > 1 and not data.endswith(b"\n") and not _is_json(lines[-1]):
+    is_cut = not data.endswith(b"\n") or whole_size(BytesIO(data)) < len(data)
+    if len(lines) > 1 and is_cut and not _is_json(lines[-1]):
         lines.pop()
         repairs["unfinished last lines left out"] += 1
     try:
