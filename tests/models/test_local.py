@@ -225,6 +225,18 @@ def test_a_first_start_offline_is_one_error(hub):
     assert lines == []
 
 
+@pytest.mark.parametrize(
+    ("variable", "value"), [("all_proxy", "socks://127.0.0.1:1"), ("SSL_CERT_FILE", "gone.pem")]
+)
+def test_a_variable_that_stops_the_download_is_named(hub, monkeypatch, variable, value):
+    from huggingface_hub import close_session
+
+    close_session()  # Its client reads the variables once.
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(ConfigError, match=f"{variable} names"):
+        find_weights("acme/model", None)
+
+
 def test_deleted_weights_are_downloaded_again(hub):
     hub.publish("acme/model", "m.gguf")
     find_weights("acme/model", None).path.resolve().unlink()

@@ -28,6 +28,21 @@ def http_options(base_url: str) -> dict[str, Any]:
     return {"trust_env": False, "proxy": _proxy(base_url, tls), "verify": tls}
 
 
+def check_all_variables() -> None:
+    """Raise ConfigError for a variable that stops a library which makes its own HTTP client."""
+    from urllib.request import getproxies
+
+    import httpx2
+
+    _tls_context(*map(os.environ.get, _REPLACING + _ADDING))
+    for kind, url in getproxies().items():
+        try:
+            if kind in ("http", "https", "all"):
+                httpx2.Proxy(url if "://" in url else f"http://{url}")
+        except (ValueError, httpx2.InvalidURL):
+            raise _unusable_proxy(_variable_for(kind)) from None
+
+
 def connection_remedy(base_url: str, cause: str) -> str | None:
     """What to do about a failed connection, if a certificate or a proxy may be at fault."""
     if "CERTIFICATE_VERIFY_FAILED" in cause:
@@ -57,10 +72,15 @@ def _proxy(base_url: str, tls: ssl.SSLContext) -> Any:
         origin(url := f"{scheme}://{address}")  # It checks the port.
         return httpx2.Proxy(url, ssl_context=tls if scheme == "https" else None)
     except (ValueError, httpx2.InvalidURL):
-        raise ConfigError(  # Without the value, which may hold a password.
-            f"{variable} names no proxy that can be used. Write it like http://host:3128 or "
-            "socks5://host:1080, or unset it."
-        ) from None
+        raise _unusable_proxy(variable) from None
+
+
+def _unusable_proxy(variable: str) -> ConfigError:
+    """The value is not shown, since it may hold a password."""
+    return ConfigError(
+        f"{variable} names no proxy that can be used. Write it like http://host:3128 or "
+        "socks5://host:1080, or unset it."
+    )
 
 
 def _proxy_setting(base_url: str) -> tuple[str, str] | None:
@@ -74,8 +94,12 @@ def _proxy_setting(base_url: str) -> tuple[str, str] | None:
     exceptions = proxies.get("no", "").lower().replace(",", " ").split()
     if kind not in proxies or any(_covers(each, host, port) for each in exceptions):
         return None
+    return _variable_for(kind), proxies[kind]
+
+
+def _variable_for(kind: str) -> str:
     variable = f"{kind}_proxy"
-    return (variable if variable in os.environ else variable.upper()), proxies[kind]
+    return variable if variable in os.environ else variable.upper()
 
 
 def _covers(exception: str, host: str, port: int) -> bool:

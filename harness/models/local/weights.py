@@ -15,6 +15,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from harness.core.errors import ConfigError
+from harness.models.http.network import check_all_variables, connection_remedy
 
 DEFAULT_MODEL = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
 FALLBACK_MODEL = "ibm-granite/granite-4.0-350m"
@@ -27,6 +28,7 @@ _GGUF_SUFFIX = re.compile(r"(-\d{5}-of-\d{5})?\.gguf$", re.IGNORECASE)
 _NOT_A_MODEL = re.compile(r"mmproj|imatrix[^-]*$", re.IGNORECASE)
 _SAFETENSORS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _HUB_SOURCE = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w./-]+)?", re.ASCII)
+_HUB = "https://huggingface.co"
 _HUB_TIMEOUT = 10
 
 Notify = Callable[[str], None]
@@ -48,7 +50,9 @@ class _HubError(ConfigError):
         self.answered = response is not None
         if response is None:
             self.summary = f"The Hugging Face hub can't be reached for {repository}"
-            advice = f"Go online for the first download, or give a .gguf path. Cause: {cause}"
+            remedy = connection_remedy(os.environ.get("HF_ENDPOINT") or _HUB, str(cause))
+            remedy = remedy or "Go online for the first download, or give a .gguf path."
+            advice = f"{remedy} Cause: {cause}"
         else:
             status = response.status_code
             self.summary = f"The Hugging Face hub refused {repository} (HTTP {status})"
@@ -205,7 +209,7 @@ class _Repository:
     @contextmanager
     def _calling_hub(self, *, quiet: bool) -> Iterator[None]:
         """Keep the client's warnings off the terminal, and put its errors in our words."""
-        from httpx2 import HTTPError
+        from httpx2 import HTTPError, InvalidURL
         from huggingface_hub import errors
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -222,5 +226,8 @@ class _Repository:
         except errors.LocalEntryNotFoundError as error:
             # The client reports a refused file as one that is missing from its cache.
             raise _HubError(self.name, error.__cause__ or error) from error
+        except (ValueError, OSError, InvalidURL):
+            check_all_variables()
+            raise
         finally:
             logger.setLevel(level)
