@@ -1,7 +1,8 @@
 """Retrieval and speed: python -m tests.benchmarks.recall coding-session.json
 
 The file is pi-mono's large-session.jsonl (MIT) as OpenAI-format messages. The questions are
-model-labelled: each was written from the message whose position stands beside it.
+model-labelled: each was written from the message whose position stands beside it. It uses public
+names only, so it also runs against an earlier release.
 """
 
 import json
@@ -17,7 +18,6 @@ from pathlib import Path
 from harness import Message
 from harness.sessions import from_openai
 from harness.tools import search_transcript
-from harness.tools.recall.search import full_text
 
 QUESTIONS = {
     1: "Which selector did the user first ask to have ported?",
@@ -43,6 +43,11 @@ QUESTIONS = {
     853: "What replaced toolText?",
     881: "Which version were the packages bumped to?",
 }
+
+
+def full_text(message):
+    calls = [f"{call.name}({call.arguments})" for call in message.tool_calls]
+    return "\n".join([message.text, *calls])
 
 
 def plain_bm25(transcript):
@@ -79,8 +84,8 @@ def main(path):
             found = sum(position in ranked(query)[:top] for position, query in QUESTIONS.items())
             print(f"{name}, top {top}: {found} of {len(QUESTIONS)}")
 
-    long = [replace(message) for message in islice(cycle(transcript), 10_000)]
-    print(f"First search of 10,000 messages: {timed(long, 'theme'):.0f} ms of CPU")
+    long = [replace(message) for message in islice(cycle(transcript), 100_000)]
+    print(f"First search of 100,000 messages: {timed(long, 'theme'):.0f} ms of CPU")
     later = []
     for question in QUESTIONS.values():
         long.append(Message.user(question))

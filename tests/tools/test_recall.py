@@ -215,9 +215,16 @@ def test_changed_messages_are_indexed_again():
 def test_a_later_search_reads_only_what_is_new(monkeypatch):
     transcript, read = said(*FILLER * 50), []
     positions(transcript, "lunch")
-    monkeypatch.setattr(index, "indexable", lambda text: read.append(text) or text)
+    monkeypatch.setattr(index, "indexable", lambda text, _: read.append(text) or text)
     assert positions([*transcript, *said("kestrel")], "kestrel", limit=1) == [len(transcript)]
     assert len(read) < 20
+
+
+def test_a_search_is_not_cut_off_by_the_tool_timeout():
+    model = ScriptedModel([call("recall", query="kestrel"), "Done."])
+    runner = Runner(model, tools=[recall], tool_timeout=1e-9)
+    end = runner.run_turn_sync(RunSnapshot(), "The kestrel flew.")
+    assert end.transcript[-2].text == "[position=0 user] The kestrel flew."
 
 
 def test_the_index_is_freed_with_its_transcript():

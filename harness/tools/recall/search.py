@@ -45,7 +45,7 @@ def search(
     query = well_formed(query).strip()
     if not (query and transcript):
         return []
-    texts = [message.memo("searched", _searched_text) for message in transcript]
+    texts = [*map(_searched_text, transcript)]
     phrases, verbatim = phrases_of(query), re.compile(re.escape(query), re.IGNORECASE)
     whole = re.compile(rf"(?<!\w){verbatim.pattern}(?!\w)", re.IGNORECASE)
     index = _index_of(transcript)
@@ -60,9 +60,8 @@ def search(
 
     with index.lock:
         index.update(texts)
-        places: Iterable[tuple[int, int]] = index.passages(phrases) if phrases else []
-        exact = whole if places else verbatim
-        places = places or _occurrences(texts, verbatim)
+        ranked = index.passages(phrases) if phrases else None
+        places, exact = (ranked, whole) if ranked else (_occurrences(texts, verbatim), verbatim)
         if each_message_once:
             places = _first_of_each(places)
         return [hit(position, start, exact) for position, start in islice(places, limit)]
@@ -78,6 +77,12 @@ def _searched_text(message: Message) -> str:
     """The start of `full_text`: recall's own traffic only repeats queries and other messages."""
     if message.role == "tool" and message.name == RECALL:
         return ""
+    if message.tool_calls:
+        return message.memo("searched", _without_recalls)
+    return message.uncut or message.text
+
+
+def _without_recalls(message: Message) -> str:
     return _joined(message, [call for call in message.tool_calls if call.name != RECALL])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,7 @@ MAX_HITS = 200
     read_only=True,
     idempotent=True,
     recalls=True,
+    timeout=math.inf,  # It waits for nothing, and a first search reads the whole session.
 )
 def recall(
     ctx: ToolContext[Any],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 import unicodedata
 from itertools import pairwise
 
@@ -14,8 +15,13 @@ _COMPOUND = re.compile(r"\b(?![A-Z]?[a-z]+\b)\w{3,120}\b")
 _PART_BOUNDARY = re.compile(
     r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
 )
+# It begins with a set of characters, which Python scans for far faster than for a boundary.
+_SIGN_OF_PARTS = re.compile(r"[A-Z0-9_](?:(?<=_)|(?<=\w[A-Z])|(?<=[A-Za-z]\d)|(?<=\d)[a-z])")
 _ESCAPED_CHARACTER = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _ESCAPED_SPACE = re.compile(r"\\[nrt](?=(\w+))")
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_MAX_SPELLINGS = 200_000
 _STOP_WORDS = frozenset(
     _WORD.findall(
         "a about an and any are as at be been but by can could did do does for from had has have "
@@ -26,9 +32,23 @@ _STOP_WORDS = frozenset(
 )
 
 
-def indexable(text: str) -> str:
+class Spellings(dict[str, str]):
+    """What is indexed for each word, worked out once."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) > _MAX_SPELLINGS:
+            self.clear()
+        spelling = self[word] = word if _is_plain(word) else _split(word)
+        return spelling
+
+
+def indexable(text: str, known: Spellings) -> str:
     """The text with each identifier followed by its parts, and unspaced scripts spaced out."""
-    return _split(_unescaped(text))
+    text = _unescaped(text)
+    if _is_plain(text):
+        return text
+    words = text.encode().translate(_PUNCTUATION_TO_SPACES).decode().split()
+    return " ".join(map(known.__getitem__, words))
 
 
 def phrases_of(query: str) -> list[str]:
@@ -56,6 +76,10 @@ def _unescaped(text: str) -> str:
         return text
     text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), text)
     return " ".join([text, *_ESCAPED_SPACE.findall(text)])
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and not _SIGN_OF_PARTS.search(text)
 
 
 def _split(text: str) -> str:
