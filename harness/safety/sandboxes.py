@@ -24,6 +24,17 @@ _SYSTEM_PATHS = """
     /etc/passwd /etc/group /etc/hosts /etc/nsswitch.conf /etc/os-release /etc/ssl/certs
     """
 
+# By what bwrap prints. Without --size a command could fill the memory, so it is never left out.
+_REMEDIES = {
+    "bwrap: Unknown option --(size|clearenv)": (
+        "\nInstall bubblewrap 0.7 or later (Ubuntu 22.04 has 0.6), or use the docker sandbox."
+    ),
+    "bwrap: (setting up uid map|loopback: Failed RTM_NEW|No permissions to creat)": (
+        "\nThis system restricts user namespaces. On Ubuntu 24.04, load the AppArmor profile "
+        "bwrap-userns-restrict from the package apparmor-profiles. Or use the docker sandbox."
+    ),
+}
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -57,7 +68,8 @@ class Sandbox(Protocol):
             if done.returncode == 0:
                 return
             cause = done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
-        raise ConfigError(f"The {type(self).__name__} sandbox can't start: {cause}")
+        remedy = "".join(text for sign, text in _REMEDIES.items() if re.search(sign, cause))
+        raise ConfigError(f"The {type(self).__name__} sandbox can't start: {cause}{remedy}")
 
 
 def clean_up(launch: Launch, root: Path) -> bool:

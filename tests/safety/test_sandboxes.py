@@ -140,3 +140,20 @@ def test_sandboxes_are_found_by_name():
 def test_a_wrong_setting_is_refused_in_words(make, words):
     with pytest.raises(ConfigError, match=words):
         make()
+
+
+@pytest.mark.parametrize(
+    ("said", "remedy"),
+    [
+        ("Unknown option --size", "bubblewrap 0.7 or later"),
+        ("setting up uid map: Permission denied", "AppArmor profile"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "AppArmor profile"),
+    ],
+)
+def test_an_old_or_restricted_bwrap_gets_its_remedy(tmp_path_factory, monkeypatch, said, remedy):
+    program = tmp_path_factory.mktemp("bin") / "bwrap"
+    program.write_text(f"#!/bin/sh\necho 'bwrap: {said}' >&2; exit 1\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    with pytest.raises(ConfigError, match=f"{said}\n.*{remedy}"):
+        Bubblewrap().check(tmp_path_factory.mktemp("work"))
