@@ -14,7 +14,7 @@ FLAGS = {
     "pr edit": {"--repo=", "--title=", "--body-file="},
     "pr list": {"--repo=", "--head=", "--state=", "--limit=", "--json="},
     "pr view": {"--repo=", "--json="},
-    "api": {"--hostname=", "--paginate", "--jq="},
+    "api": {"--hostname=", "--paginate", "--jq=", "--method=", "--input="},
 }
 
 
@@ -43,20 +43,9 @@ def shown(state, pull, fields):
     return {field: pull[field] for field in fields.split(",")}
 
 
-def text(flags):
-    given = {}
-    if "title" in flags:
-        assert 0 < len(flags["title"]) <= 256
-        given["title"] = flags["title"]
-    if "body-file" in flags:
-        assert flags["body-file"] == "-"
-        given["body"] = sys.stdin.buffer.read().decode()
-    assert given, "with nothing to change, gh would prompt"
-    return given
-
-
 def create(state, flags):
     assert {"title", "body-file"} <= flags.keys(), "gh would prompt"
+    assert 0 < len(flags["title"]) <= 256 and flags["body-file"] == "-"
     for pull in state["pulls"]:
         own = pull["headRefName"] == flags["head"] and not pull["isCrossRepository"]
         if own and pull["state"] == "OPEN":
@@ -72,12 +61,30 @@ def create(state, flags):
         "isCrossRepository": False,
         "baseRefName": flags["base"],
         "headRefName": flags["head"],
+        "title": flags["title"],
+        "body": sys.stdin.buffer.read().decode(),
     }
-    state["pulls"].append(pull | text(flags))
+    state["pulls"].append(pull)
     return pull["url"]
 
 
+def patch(state, flags, place):
+    assert flags == {"hostname": "github.com", "method": "PATCH", "input": "-"}
+    changes = json.load(sys.stdin)
+    assert changes and changes.keys() <= {"title", "body"}
+    assert 0 < len(changes.get("title", "Kept")) <= 256
+    for pull in state["pulls"]:
+        if place == f"repos/{state['repository']}/pulls/{pull['number']}":
+            pull.update(changes)
+            return json.dumps(pull)
+    sys.exit("gh: Not Found (HTTP 404)")
+
+
 def answer(state, command, flags, words):
+    if command == "pr edit":  # As gh does before 2.82.1.
+        sys.exit("GraphQL: Projects (classic) is being deprecated")
+    if "method" in flags:
+        return patch(state, flags, words[0])
     if command == "api":
         assert flags == {"hostname": "github.com", "paginate": "", "jq": ".[]"}
         place = words[0].removeprefix(f"repos/{state['repository']}/")
@@ -94,10 +101,7 @@ def answer(state, command, flags, words):
     pull = next((pull for pull in state["pulls"] if str(pull["number"]) == words[0]), None)
     if not pull:
         sys.exit(f"Could not resolve to a PullRequest with the number of {words[0]}.")
-    if command == "pr view":
-        return json.dumps(shown(state, pull, flags["json"]))
-    pull.update(text(flags))
-    return pull["url"]
+    return json.dumps(shown(state, pull, flags["json"]))
 
 
 def main(file, *argv):

@@ -67,11 +67,11 @@ def deliver(
         raise HeadMovedError(f'After the push, "{head}" on {REMOTE} is not at {tip:.12}.')
     if existing:
         if not fixing and (title, body) != (None, None):
-            github.write("edit", str(existing.number), title=title, body=body)
+            github.edit(existing.number, title, body)
         return existing.model_copy(update={"commit": tip})
     options = "--draft", f"--base={target}", f"--head={head}"
     title = title or (untitled if as_bytes(untitled).strip() else checkout.slug)
-    said = github.write("create", *options, title=title, body=body or "")
+    said = github.create(*options, title=title, body=body or "")
     if not (url := re.search(r"https://\S+/pull/(\d+)", said)):
         raise GitError(f"gh gave no address for the new pull request: {said!r}. Resume the run.")
     return PullRequest(

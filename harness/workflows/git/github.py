@@ -114,13 +114,21 @@ class GitHub:
     def pr(self, verb: str, *args: str, stdin: bytes = b"") -> str:
         return self.gh("pr", verb, f"--repo=github.com/{self.repository}", *args, stdin=stdin)
 
-    def write(self, verb: str, *args: str, title: str | None, body: str | None) -> str:
-        """Creates or edits a pull request. What is None is left as it is."""
-        if title is not None:
-            args += (f"--title={' '.join(as_bytes(title).decode().split())[:MAX_TITLE_CHARS]}",)
-        if body is not None:
-            args += ("--body-file=-",)
-        return self.pr(verb, *args, stdin=as_bytes((body or "")[:MAX_BODY_CHARS]))
+    def create(self, *options: str, title: str, body: str) -> str:
+        options += (f"--title={_title(title)}", "--body-file=-")
+        return self.pr("create", *options, stdin=_body(body))
+
+    def edit(self, number: int, title: str | None, body: str | None) -> None:
+        """What is None is left as it is.
+
+        Not `gh pr edit`: before 2.82.1, as in Ubuntu 24.04, it also asks for classic projects,
+        which GitHub refuses (https://github.com/annervisser/pr-cli/issues/410).
+        """
+        changes = {} if title is None else {"title": _title(title)}
+        changes |= {} if body is None else {"body": _body(body).decode()}
+        endpoint = f"repos/{self.repository}/pulls/{number}"
+        options = "--hostname=github.com", "--method=PATCH", "--input=-"
+        self.gh("api", endpoint, *options, stdin=json.dumps(changes).encode())
 
     def items(self, place: str) -> list[dict[str, Any]]:
         endpoint = f"repos/{self.repository}/{place}"
@@ -141,3 +149,11 @@ class GitHub:
             head=found["headRefName"],
             commit=found["headRefOid"],
         )
+
+
+def _title(text: str) -> str:
+    return " ".join(as_bytes(text).decode().split())[:MAX_TITLE_CHARS]
+
+
+def _body(text: str) -> bytes:
+    return as_bytes(text[:MAX_BODY_CHARS])
