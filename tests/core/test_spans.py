@@ -8,11 +8,13 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from harness import ModelError
+from harness import ModelError, Runner
 from harness.middleware import AutoCompact
+from harness.models import model_named
 from harness.testing import call
 from tests.support.scripted_runs import EMPTY, echo, scripted
 from tests.support.servers import Call, Fail, Say
+from tests.support.servers.responses import ResponsesServer
 
 
 @pytest.fixture
@@ -68,6 +70,14 @@ async def test_spans_nest_from_the_callers_down_to_a_tools_own(spans, make_runne
         ("in blocking", "execute_tool blocking"),
         ("invoke_agent", "app"),
     ]
+
+
+def test_the_responses_api_is_named_as_openai(spans):
+    with ResponsesServer() as server:
+        server.reply("Hi")
+        with Runner(model_named("responses/gpt-5", base_url=server.url)) as runner:
+            runner.run_turn_sync(EMPTY, "Go")
+    assert spans("chat")[0].attributes["gen_ai.provider.name"] == "openai"
 
 
 def test_a_retried_request_is_one_span_with_its_usage(spans, make_runner, server):

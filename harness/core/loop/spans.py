@@ -21,7 +21,12 @@ from .running_turn import RunningTurn
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer, TracerProvider
 
-_PROVIDER_NAMES = {"gemini": "gcp.gemini", "mistral": "mistral_ai", "compatible": "openai"}
+_PROVIDER_NAMES = {
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "compatible": "openai",
+    "responses": "openai",
+}
 
 _with_content = ContextVar("with_content", default=False)
 
