@@ -46,7 +46,7 @@ class Toolkit(ContextMiddleware):
         root: The workspace. Its instruction files and skills are read once, now.
         skills: Those that are on from the start. The model may load the others.
         more_skills: Your own, for the model to load.
-        without: Names or patterns of skills that the model may not load. "*" is all of them.
+        without: Names or patterns of skills that can't be loaded. "*" is all of them.
         system: Instructions of your own.
         memory: True for the user's own, a path for another, or False for none.
         sandbox: Where shell commands run. One that can't start is an error now.
@@ -109,6 +109,11 @@ class Toolkit(ContextMiddleware):
         self._skills = SkillSet((known[name] for name in on), loadable)
         self.tools: tuple[Tool, ...] = (recall, *self._skills.tools())
         self._memory_skill = known.get("memory")
+
+    @property
+    def skills(self) -> dict[str, Skill]:
+        """The skills that a user may ask for, by name. Sending one's `request()` loads it."""
+        return {each.name: each for each in self._skills.all if each.for_user}
 
     def unloaded_tools(self, transcript: Sequence[Message]) -> set[str]:
         """The names of the tools whose skills this conversation has not loaded."""

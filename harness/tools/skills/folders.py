@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from harness.core.errors import ConfigError, ToolError
 from harness.safety.paths import StrPath, Workspace
@@ -15,10 +18,16 @@ from harness.tools.files.text import STRAY_BYTE, TextFile
 from .skill import Skill
 
 MAX_SKILLS = 200
-MAX_BYTES = 200_000
-MAX_FRONT_MATTER_CHARS = 10_000
+MAX_BYTES = 2_000_000
+MAX_FRONT_MATTER_CHARS = 30_000
 
-_PARTS = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_LONGEST_FIRST_LINE = 300
+
+_PARTS = re.compile(
+    r"\s*(?><!--.*?-->\s*)*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE
+)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:", re.MULTILINE)
+_OUR_FIELD = re.compile(r"^(name|description|disable.model.invocation):", re.I | re.MULTILINE)
 
 
 def read_skill(folder: StrPath) -> Skill:
@@ -63,29 +72,60 @@ def _text_of(path: Path) -> str:
 
 
 def _parsed(text: str, usual_name: str, folder: Path) -> Skill:
-    if not (parts := _PARTS.match(text)):
+    if parts := _PARTS.match(text):
+        fields, body = _front_matter(parts[1]), parts[2].strip()
+    elif _OUR_FIELD.search(text):
         raise ConfigError('Start it with "name:" and "description:" between two lines of ---.')
-    fields = _front_matter(parts[1])
-    name, description = fields.get("name") or usual_name, fields.get("description")
-    if not (isinstance(name, str) and isinstance(description, str) and description.strip()):
-        raise ConfigError('Its front matter needs "name:" and "description:", each with text.')
-    name = "-".join(name.lower().split())
-    return Skill(name, " ".join(description.split()), masked(parts[2].strip()), folder=folder)
+    else:
+        fields, body = {}, text.strip()
+    first_line = body.partition("\n")[0].lstrip("# ")[:_LONGEST_FIRST_LINE]
+    if not (description := fields.get("description") or first_line):
+        raise ConfigError('It needs a "description:" in its front matter, or instructions.')
+    return Skill(
+        re.sub(r"[^\w.-]+", "-", (fields.get("name") or usual_name).lower()).strip(".-"),
+        f"{description} {fields.get('when-to-use', '')}".strip(),
+        masked(body.replace("${CLAUDE_SKILL_DIR}", str(folder))),
+        folder=folder,
+        for_model=not _switch(fields, "disable-model-invocation", False),
+        for_user=_switch(fields, "user-invocable", True),
+        argument_hint=fields.get("argument-hint", ""),
+    )
 
 
-def _front_matter(text: str) -> dict[str, object]:
-    import yaml
+def _switch(fields: dict[str, str], name: str, default: bool) -> bool:
+    try:
+        return TypeAdapter(bool).validate_python(fields.get(name) or default)
+    except ValidationError:
+        raise ConfigError(f'Its "{name}:" must be true or false.') from None
 
+
+def _front_matter(text: str) -> dict[str, str]:
+    """Each field as one line of text.
+
+    People write `description: Use for: trains`, which isn't YAML, and other programs take it. So
+    a field that YAML doesn't read as text stands as it was written.
+    """
     if len(text) > MAX_FRONT_MATTER_CHARS:
         raise ConfigError(f"Shorten its front matter to {MAX_FRONT_MATTER_CHARS:,} characters.")
+    text = textwrap.dedent(text.replace("\N{NO-BREAK SPACE}", " "))
+    _, *pieces = _FIELD.split(text)
+    fields = {}
+    for key, written in zip(pieces[::2], pieces[1::2], strict=True):
+        as_written = re.sub(r"(?m)^#.*", "", written)
+        fields[key] = _yaml_texts(f"{key}: {written}").get(key, as_written)
+    fields |= _yaml_texts(text)
+    return {key.lower().replace("_", "-"): " ".join(x.split()) for key, x in fields.items()}
+
+
+def _yaml_texts(text: str) -> dict[str, str]:
+    import yaml
+
     try:
         # This loader makes only text, lists and dicts, so a skill may be called "no" or "2048".
-        fields = yaml.load(text.replace("\N{NO-BREAK SPACE}", " "), yaml.BaseLoader)
+        fields = yaml.load(text, yaml.BaseLoader)
     except yaml.reader.ReaderError:
         raise ConfigError("Its front matter has a control character. Remove it.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        problem = getattr(error, "problem", None) or "it is nested too deeply"
-        raise ConfigError(
-            f"Its front matter is not valid YAML: {problem}. Put text that has a colon in quotes."
-        ) from None
-    return {key.lower(): x for key, x in fields.items()} if isinstance(fields, dict) else {}
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    pairs = fields.items() if isinstance(fields, dict) else ()
+    return {key: value for key, value in pairs if isinstance(value, str)}

@@ -10,21 +10,21 @@ from typing import Any
 from harness.core.context import Context
 from harness.core.errors import ToolError
 from harness.core.messages import Image, Message
-from harness.core.tools import Tool, Verdict, tool
+from harness.core.tools import Tool, ToolContext, Verdict, tool
 from harness.middleware.kinds import EDITED
 from harness.middleware.transcript_scan import messages_where
 from harness.safety.paths import Workspace
 from harness.tools.files.reading import Page, read_page
 from harness.tools.masking import masking
 
-from .skill import Skill
+from .skill import SKILL_REQUEST, Skill
 
 LOAD_SKILL = "load_skill"
 READ_SKILL_FILE = "read_skill_file"
 
 
 class SkillSet:
-    """The skills that are on from the start, and those that the model may load.
+    """The skills that are on from the start, and those that the model or the user may load.
 
     It holds no session's state: which skills are loaded is read from the transcript.
     """
@@ -33,6 +33,7 @@ class SkillSet:
         self.on = tuple({skill.name: skill for skill in on}.values())
         self._loadable = {skill.name: skill for skill in loadable}
         self._skills = {skill.name: skill for skill in self.on} | self._loadable
+        self.all = tuple(self._skills.values())
         self._tools = {
             name: [each if isinstance(each, Tool) else tool(each) for each in skill.tools]
             for name, skill in self._skills.items()
@@ -43,7 +44,7 @@ class SkillSet:
     def tools(self) -> list[Tool]:
         """The tools of all the skills, loaded or not."""
         tools = [each for of_skill in self._tools.values() for each in of_skill]
-        if self._loadable:
+        if any(skill.for_model for skill in self._loadable.values()):
             tools.append(self._loader())
         if any(skill.folder for skill in self._skills.values()):
             tools.append(self._reader())
@@ -55,11 +56,14 @@ class SkillSet:
         return self._tool_names(self._skills.values()) - self._tool_names(active)
 
     def loads(self, transcript: Sequence[Message]) -> dict[int, Skill]:
-        """The skill that each successful load_skill call named, by the position of its result."""
+        """The skills that were loaded, by the position of the user's request or the result."""
         found = {}
-        for result in messages_where(transcript, _is_successful_load) if self._loadable else ():
-            position = result.position or 0
-            skill = self._named(str(_arguments_behind(position, transcript).get("name")))
+        for message in messages_where(transcript, _is_load) if self._loadable else ():
+            position = message.position or 0
+            if message.role == "user":
+                skill = self._named(message.kind.removeprefix(SKILL_REQUEST))
+            else:
+                skill = self._named(str(_arguments_behind(position, transcript).get("name")))
             if skill and skill.name in self._loadable:
                 found[position] = skill
         return found
@@ -87,21 +91,35 @@ class SkillSet:
     def _named(self, name: str) -> Skill | None:
         return self._skills.get(name.strip().lower()) or self._skills.get(name)
 
+    def _within_reach(self, transcript: Sequence[Message]) -> dict[str, Skill]:
+        """The skills that the model may load or read: the user's own only once they are in use."""
+        active = (*self.on, *self.loads(transcript).values())
+        return {s.name: s for s in self.all if s.for_model or s in active}
+
     def _loader(self) -> Tool:
-        def load_skill(name: str) -> str:
+        def load_skill(name: str, ctx: ToolContext[Any]) -> str:
+            names = self._within_reach(ctx.transcript)
             if not (skill := self._named(name)):
-                raise ToolError(f"There is no such skill. These are: {', '.join(self._skills)}.")
+                raise ToolError(f"There is no such skill. These are: {', '.join(names)}.")
+            if skill.name not in names:
+                raise ToolError("Only the user can load this skill. Ask them to, if it is needed.")
             return _confirmation(skill)
 
-        listed = "".join(f"\n- {s.name}: {s.description}" for s in self._loadable.values())
+        offered = (skill for skill in self._loadable.values() if skill.for_model)
+        listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in offered)
         description = f"Get a skill's tools and instructions, when needed:{listed}"
         return _allowed(load_skill, LOAD_SKILL, description)
 
     def _reader(self) -> Tool:
         def read_skill_file(
-            skill: str, path: str = ".", start_line: int = 1, encoding: str | None = None
+            ctx: ToolContext[Any],
+            skill: str,
+            path: str = ".",
+            start_line: int = 1,
+            encoding: str | None = None,
         ) -> str | Image:
-            if not (skill in self._skills and (folder := self._skills[skill].folder)):
+            skills = self._within_reach(ctx.transcript)
+            if not (skill in skills and (folder := skills[skill].folder)):
                 raise ToolError(f"{skill!r:.80} is no skill with files.")
             try:
                 found = Workspace(folder).resolve(path)
@@ -123,15 +141,19 @@ def with_current_loads(
     loads: Mapping[int, Skill],
     loaded: Sequence[Skill],
 ) -> list[Message]:
-    """The view, in which each result of load_skill says how its skill stands in this request.
+    """The view, in which each message that loaded a skill says how it stands in this request.
 
     A skill may no longer fit. And a stored result may hold the skill's text, which the
     instructions have already.
     """
     texts: dict[int | None, str] = {}
     for position, skill in loads.items():
-        text = _confirmation(skill) if skill in loaded else too_long(skill)
-        if text != transcript[position].text:
+        stored = transcript[position]
+        if stored.role == "user":
+            text = stored.text if skill in loaded else f"{stored.text}\n\n{too_long(skill)}"
+        else:
+            text = _confirmation(skill) if skill in loaded else too_long(skill)
+        if text != stored.text:
             texts[position] = text
     if not texts:
         return view
@@ -156,7 +178,9 @@ def _text_of(skill: Skill) -> str:
     return f'# The skill "{skill.name}"\n\n{skill.briefing}' if skill.briefing else ""
 
 
-def _is_successful_load(message: Message) -> bool:
+def _is_load(message: Message) -> bool:
+    if message.role == "user":
+        return message.kind.startswith(SKILL_REQUEST)
     return message.role == "tool" and message.name == LOAD_SKILL and message.outcome == "ok"
 
 

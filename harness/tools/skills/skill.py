@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import ConfigError
+from harness.core.messages import Message
 from harness.core.tools import Tool
 
-MAX_DESCRIPTION_CHARS = 2_000
-MAX_INSTRUCTION_CHARS = 45_000
+MAX_DESCRIPTION_CHARS = 8_000
+MAX_INSTRUCTION_CHARS = 500_000
+
+SKILL_REQUEST = "skill:"
+"""With a skill's name after it, the `kind` of a message with which the user loads that skill."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,13 @@ class Skill:
     tools: Sequence[Tool | Callable[..., Any]] = ()
     folder: Path | None = None
     """Once the skill is loaded, the model may read the files in it."""
+    _: KW_ONLY
+    for_model: bool = True
+    """Whether the model is told of it and may load it. If not, only the user can."""
+    for_user: bool = True
+    """Whether it is among the skills that a user is shown."""
+    argument_hint: str = ""
+    """What a user writes after its name, such as "[issue number]"."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,63}", self.name):
@@ -37,6 +48,13 @@ class Skill:
                 raise ConfigError(
                     f'Shorten the {part} of the skill "{self.name}" to {limit:,} characters.'
                 )
+
+    def request(self, arguments: str = "") -> Message:
+        """The user's message that loads this skill and asks for it. Send it to start a turn."""
+        text = f'Use the skill "{self.name}".'
+        if arguments := arguments.strip():
+            text += f"\n\nARGUMENTS: {arguments}"
+        return Message("user", text, kind=SKILL_REQUEST + self.name)
 
     @property
     def briefing(self) -> str:
