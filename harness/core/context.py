@@ -27,7 +27,12 @@ class ContextServices(Protocol):
     def room(self) -> int:
         """The tokens that a request to that model may take in all."""
 
+    @property
+    def for_summary(self) -> bool: ...
+
     def emit(self, event: Event) -> None: ...
+
+    async def view_for_summary(self) -> list[Message]: ...
 
     async def complete(
         self, author: str, view: Sequence[Message], model: MinimalModel | str | None, tools: bool
@@ -57,6 +62,25 @@ class Context:
     _reserved: int = field(repr=False)
     _services: ContextServices = field(repr=False)
     _request_start: int | None = field(default=None, repr=False)
+
+    @property
+    def middleware_id(self) -> str:
+        """The `id` of the middleware that was given this context."""
+        return self._author
+
+    @property
+    def for_summary(self) -> bool:
+        """Whether this pass is for `view_for_summary`. Hide what you always hide, but there is no
+        need to make room. The state, the draft and the events of such a pass are discarded."""
+        return self._services.for_summary
+
+    async def view_for_summary(self) -> list[Message]:
+        """The view that this middleware was given, with cleared results in place of their stubs.
+
+        Earlier middleware runs again from the one that cleared them, so a result is redacted as
+        it would be in a request.
+        """
+        return await self._services.view_for_summary()
 
     @property
     def tools(self) -> list[str]:

@@ -22,6 +22,8 @@ Outcome = Literal["ok", "error", "denied"]
 
 INSTRUCTIONS = "instructions"
 """The `kind` of the message that leads every request."""
+CLEARED = "cleared"
+"""The `kind` of a tool result whose content was replaced by a stub, to make room."""
 
 MAX_IMAGE_BYTES = 20_000_000
 _IMAGE_SIGNATURES = {
@@ -129,6 +131,8 @@ class Message(Record):
     """Written by the Runner or a middleware, not by the caller."""
     kind: str = ""
     """What the Runner or a middleware wrote this as, such as "instructions". Never sent."""
+    pinned: bool = False
+    """No built-in middleware drops, clears or clips it."""
     interrupted: bool = False
     time: datetime | None = None
     position: int | None = None
@@ -157,6 +161,10 @@ class Message(Record):
     def with_text(self, text: str) -> Message:
         """The same message, at the same position, with other text."""
         return replace(self, text=text, uncut="")
+
+    def pin(self) -> Message:
+        """The same message, pinned: built-in middleware keeps it in the view, word for word."""
+        return self if self.pinned else self.memo("pinned", lambda _: replace(self, pinned=True))
 
     @property
     def is_instruction(self) -> bool:

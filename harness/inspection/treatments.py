@@ -74,7 +74,8 @@ def _summarised_through(snapshot: RunSnapshot, middleware: str, text: str) -> in
     for stored in (state, state.get("previous")) if isinstance(state, dict) else ():
         match stored:
             case {"summary": str(summary), "through": int(through)}:
-                if summary == text.partition("\n")[2]:
+                # What is kept of the history follows the summary, after an empty line.
+                if summary and f"{text}\n\n".partition("\n")[2].startswith(f"{summary}\n\n"):
                     return through
     # An older summary stands for what the first request that held it left out.
     names = {name for name, each in summary_blobs(snapshot).items() if each == text}

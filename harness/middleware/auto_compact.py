@@ -12,9 +12,12 @@ from harness.core.events import Compacted
 from harness.core.messages import Message
 
 from .clipping import Clip, clip_to_fit
+from .kept_history import KeptHistory
+from .kinds import CLEARED
 from .summary_prompt import Summarizer, SummaryWriter, summary_within
-from .trimming import Trimmed, loose_tokens
+from .trimming import Group, Trimmed, loose_tokens
 
+_MOST_KEPT_SHARE = 0.4
 _WAYS_ON = (
     "Resume the turn to try again, perhaps with a higher output limit (max_output_tokens, "
     "--max-output-tokens) or another model (summarizer, --model). To go on without the older "
@@ -30,11 +33,17 @@ class Summary(BaseModel):
     """It stands for the messages before this position."""
 
 
+class Compaction(Summary):
+    """A summary, and what is kept word for word beside it."""
+
+    history: KeptHistory = KeptHistory()
+
+
 class AutoCompact(ContextMiddleware):
     """Summarises when a request would pass its budget, and reuses the summary until one does again.
 
-    The leading instructions and the current request stay word for word. If no whole summary can be
-    written, the turn stops with SummaryError.
+    The leading instructions, pinned messages and the current request stay word for word. If no
+    whole summary can be written, the turn stops with SummaryError.
 
     Args:
         max_tokens: The most that a request may hold, tools included. None is the model's window,
@@ -42,15 +51,17 @@ class AutoCompact(ContextMiddleware):
         keep_recent: How many of the newest messages stay as they are, as far as they fit.
         summarizer: A model, a model's name, or a sync or async function from messages to text.
             The first of those messages is the summary so far. By default, the Runner's model.
+        kept_share: The most of the room, up to 0.4, that goes to the user's earlier words and a
+            ledger of what tools were called on. They follow the summary, and need no model.
     """
 
     id = "auto_compact"
 
-    class State(Summary):
-        """The summary, the one before it, and the clip of the newer messages."""
+    class State(Compaction):
+        """The last compaction, the one before it, and the clip of the newer messages."""
 
         clip: Clip = Clip()
-        previous: Summary = Summary()
+        previous: Compaction = Compaction()
 
     def __init__(
         self,
@@ -58,31 +69,38 @@ class AutoCompact(ContextMiddleware):
         keep_recent: int = 8,
         summarizer: Summarizer | None = None,
         *,
+        kept_share: float = 0.25,
         id: str | None = None,
     ) -> None:
         if keep_recent < 0 or (max_tokens is not None and max_tokens < 1):
             raise ConfigError("AutoCompact needs max_tokens above 0, and keep_recent of 0 or more.")
+        if not 0 <= kept_share <= _MOST_KEPT_SHARE:
+            raise ConfigError(f"kept_share is a share of the room, from 0 to {_MOST_KEPT_SHARE}.")
         named = summarizer is None or isinstance(summarizer, str)
         if not (named or callable(summarizer) or hasattr(summarizer, "reply")):
             raise ConfigError(
                 f"{summarizer!r:.80} is no summarizer. Pass a model, its name, or a function."
             )
         self.max_tokens, self.keep_recent, self.summarizer = max_tokens, keep_recent, summarizer
-        self.id = id or self.id
+        self.kept_share, self.id = kept_share, id or self.id
 
     async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        if ctx.for_summary:
+            return messages
         state: AutoCompact.State = ctx.state
-        kept = Trimmed(messages, ctx, state.through)
+        kept, whole = self._view(messages, state, ctx)
         limit = kept.limit(self.max_tokens)
-        whole = self._view(kept, state.summary, ctx)
         view = state.clip.apply(whole, ctx)
         size = ctx.count_tokens(view)
         if size <= limit and ctx.reason != "manual":
             return view
 
-        through = self._boundary(kept, limit, ctx)
+        room = limit - kept.fixed_tokens()
+        through = max(state.through, self._boundary(kept, room, ctx))
         old = kept.before(through)
-        gain = loose_tokens(chain.from_iterable(old), ctx)
+        history = KeptHistory.within(room * self.kept_share, messages, through, ctx)
+        after = Compaction(summary=state.summary, through=through, history=history)
+        gain = self._gain(messages, old, after, ctx)
         if gain <= (0 if ctx.reason == "manual" else limit / 8):
             # A summary would gain next to nothing: it is the newest messages that are too large.
             clip = clip_to_fit(whole, ctx, limit)
@@ -91,35 +109,54 @@ class AutoCompact(ContextMiddleware):
                 return view
             # Instructions that leave hardly any room would bring a summary at every step. The
             # view may then pass max_tokens by what a summary would gain, if the window has room.
-            cramped = limit - kept.fixed_tokens() < limit / 8
-            if not gain or (cramped and ctx.count_tokens(view) <= ctx.budget):
+            if not gain or (room < limit / 8 and ctx.count_tokens(view) <= ctx.budget):
                 return view
 
-        recent = sum(map(len, kept.groups[len(old) :]))
-        summary = await self._summarize(whole[: len(whole) - recent], old, limit, ctx)
-        whole = self._view(Trimmed(messages, ctx, through), summary, ctx)
-        clip = clip_to_fit(whole, ctx, limit)
-        view = clip.apply(whole, ctx)
-        state.previous = Summary(summary=state.summary, through=state.through)
-        state.summary, state.through, state.clip = summary, through, clip
+        if old:
+            recent = sum(map(len, kept.groups[len(old) :]))
+            after.summary = await self._summarize(whole[: len(whole) - recent], old, limit, ctx)
+            state.previous = Compaction(**dict(state))
+        _, whole = self._view(messages, after, ctx)
+        state.summary, state.through, state.history = after.summary, through, history
+        state.clip = clip_to_fit(whole, ctx, limit)
+        view = state.clip.apply(whole, ctx)
         ctx.emit(Compacted(self.id, through, size, ctx.count_tokens(view)))
         return view
 
-    def _view(self, kept: Trimmed, summary: str, ctx: Context) -> list[Message]:
+    def _view(
+        self, messages: list[Message], compaction: Compaction, ctx: Context
+    ) -> tuple[Trimmed, list[Message]]:
+        """What the compaction leaves of the messages, and the view with its summary."""
+        kept = Trimmed(messages, ctx, compaction.through, compaction.history.request)
         share = min(self.max_tokens or ctx.budget, ctx.budget) / 3
-        return kept.view(*summary_within(summary, share, ctx))
+        history = compaction.history.text(messages, ctx)
+        return kept, kept.view(*summary_within(compaction.summary, share, ctx, history))
 
-    def _boundary(self, kept: Trimmed, limit: int, ctx: Context) -> int:
-        """Where the recent messages begin: they take at most 2/5 of the room, to cut deeply."""
+    def _boundary(self, kept: Trimmed, room: int, ctx: Context) -> int:
+        """Where the recent messages begin. To cut deeply, they take at most 2/5 of the room, and at
+        most half of it together with the kept history."""
         keep = self.keep_recent
         if ctx.reason == "manual":
             keep = min(keep, sum(map(len, kept.groups)) // 2)
         by_count = kept.boundary(keep, lambda index: len(kept.groups[index]))
-        return max(by_count, kept.boundary_by_tokens((limit - kept.fixed_tokens()) * 0.4))
+        return max(by_count, kept.boundary_by_tokens(room * min(0.4, 0.5 - self.kept_share)))
+
+    def _gain(
+        self, messages: list[Message], old: list[Group], after: Compaction, ctx: Context
+    ) -> int:
+        """The tokens that a compaction would free, if the summary stayed the size it is."""
+        gain = loose_tokens(chain.from_iterable(old), ctx)
+        if ctx.reason == "manual":
+            return gain
+        # The history may have been chosen for a larger budget, or beside a long request.
+        before, then = (self._view(messages, each, ctx)[1] for each in (ctx.state, after))
+        return max(gain, ctx.count_tokens(before) - ctx.count_tokens(then))
 
     async def _summarize(
-        self, prefix: list[Message], old: list[list[Message]], limit: int, ctx: Context
+        self, prefix: list[Message], old: list[Group], limit: int, ctx: Context
     ) -> str:
+        if any(each.kind == CLEARED for each in chain.from_iterable(old)):
+            prefix, old = [], await _with_results(old, ctx)  # The cache has only their stubs.
         writer = SummaryWriter(self.summarizer, limit, ctx)
         try:
             return await writer.write(prefix, ctx.state.summary, old)
@@ -135,3 +172,12 @@ class AutoCompact(ContextMiddleware):
                 transient=failed.transient,
                 retry_after=failed.retry_after,
             ) from error
+
+
+async def _with_results(old: list[Group], ctx: Context) -> list[Group]:
+    """The groups, with each result that was cleared as it would have been sent."""
+    results = {m.tool_call_id: m for m in await ctx.view_for_summary() if m.role == "tool"}
+    return [
+        [results.get(each.tool_call_id, each) if each.kind == CLEARED else each for each in group]
+        for group in old
+    ]

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pydantic import BaseModel
 
-from harness.core.clipping import recall_hint
 from harness.core.context import Context, ContextMiddleware
 from harness.core.errors import ConfigError
 from harness.core.messages import Message
 
+from .clipping import hint_for
 from .kinds import CLEARED
 from .trimming import Trimmed
+from .view_scan import scanned
 
 _LEFT_AFTER_A_BATCH = 1 / 4
 
@@ -23,7 +23,7 @@ class ClearToolResults(ContextMiddleware):
     """Clears the older results when they grow too large, or when a request overflows.
 
     A batch misses the prompt cache, so it goes deep, and nothing changes until the next one. The
-    calls stay, and so does the newest group of call and results.
+    calls stay, and so do pinned results and the newest group of call and results.
 
     Args:
         max_tokens: The most that the results not yet cleared may take. None is half the budget.
@@ -44,44 +44,62 @@ class ClearToolResults(ContextMiddleware):
         self.id = id or self.id
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        if ctx.for_summary:
+            return messages
         state: ClearToolResults.State = ctx.state
         limit = self.max_tokens or ctx.budget / 2
         if ctx.reason == "overflow":
             state.through = _boundary(messages, 0, ctx)
-        elif ctx.reason == "request" and _uncleared_tokens(messages, ctx) > limit:
+        elif ctx.reason == "request" and ctx.count_tokens(_results(messages, ctx).left) > limit:
             state.through = _boundary(messages, limit * _LEFT_AFTER_A_BATCH, ctx)
-        if not (through := state.through):
-            return messages
-        recall = ctx.recall_tool
-        # The same stub each time keeps its token count, its encoding and its place in the record.
-        key, stub = f"cleared {recall}", partial(_stub, recall=recall)
-        return [
-            each.memo(key, stub)
-            if each.role == "tool" and each.position is not None and each.position < through
-            else each
-            for each in messages
-        ]
+        for index, stub in _results(messages, ctx).stubs.items():
+            messages[index] = stub
+        return messages
 
 
-def _uncleared_tokens(messages: Iterable[Message], ctx: Context) -> int:
-    through = ctx.state.through
-    return ctx.count_tokens(
-        [each for each in messages if each.role == "tool" and (each.position or -1) >= through]
-    )
+@dataclass(frozen=True)
+class _Results:
+    """The results in a view that may be cleared."""
+
+    stubs: dict[int, Message] = field(default_factory=dict)
+    """For those that are, by their index in the view."""
+    left: list[Message] = field(default_factory=list)
+
+
+def _results(messages: list[Message], ctx: Context) -> _Results:
+    through, recall = ctx.state.through, ctx.recall_tool
+    # The same stub each time keeps its token count, its encoding and its place in the record.
+    key, stub = f"cleared {recall}", partial(_stub, ctx=ctx)
+
+    def scan(found: _Results | None, start: int, stop: int) -> _Results:
+        found = _Results(found.stubs.copy(), found.left.copy()) if found else _Results()
+        for index, each in enumerate(messages[start:stop], start):
+            if each.role == "tool" and each.position is not None and not each.pinned:
+                if each.position >= through:
+                    found.left.append(each)
+                elif _is_worth_clearing(each, short := each.memo(key, stub)):
+                    found.stubs[index] = short
+        return found
+
+    return scanned(messages, ctx, scan, name="results", settings=(through, recall))
 
 
 def _boundary(messages: list[Message], room: float, ctx: Context) -> int:
     """The position from which the results fit the room. It never moves back."""
     through: int = ctx.state.through
     kept = Trimmed(messages, ctx, through)
-    return max(through, kept.boundary(room, lambda i: _uncleared_tokens(kept.groups[i], ctx)))
+
+    def size(index: int) -> int:
+        return ctx.count_tokens(m for m in kept.groups[index] if m.role == "tool" and not m.pinned)
+
+    return max(through, kept.boundary(room, size))
 
 
-def _stub(result: Message, recall: str | None) -> Message:
-    """What stands for a result: the result itself, if a stub would be no smaller."""
+def _stub(result: Message, ctx: Context) -> Message:
     what = {"error": "error", "denied": "denial"}.get(result.outcome or "", "result")
-    hint = recall_hint(recall, result.position)
-    text = f"[This {what} of {result.name or 'the tool'} was cleared.{hint}]"
-    if len(result.text) <= len(text) and not result.images:
-        return result
+    text = f"[This {what} of {result.name or 'the tool'} was cleared.{hint_for(result, ctx)}]"
     return replace(result, text=text, uncut="", images=(), kind=CLEARED)
+
+
+def _is_worth_clearing(result: Message, stub: Message) -> bool:
+    return len(result.text) > len(stub.text) or bool(result.images)

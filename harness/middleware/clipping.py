@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from harness.core.clipping import clip, recall_hint
 from harness.core.context import Context
 from harness.core.messages import Message, ToolCall
+from harness.core.request_record import at_position
 
 from .kinds import CLIPPED
 from .trimming import is_fixed
@@ -32,10 +33,10 @@ class Clip(BaseModel):
     def apply(self, view: Sequence[Message], ctx: Context) -> list[Message]:
         if not self.through:
             return list(view)
-        recall = ctx.recall_tool
-        shorten = partial(clipped, chars=self.chars, recall=recall)
+        key = ("clipped", self.chars, ctx.recall_tool)
+        shorten = partial(clipped, chars=self.chars, ctx=ctx)
         return [
-            each.memo(("clipped", self.chars, recall), shorten)
+            each.memo(key, shorten)
             if _longest(each) > self.chars
             and (each.position or 0) < self.through
             and not is_fixed(each, ctx)
@@ -51,18 +52,23 @@ def clip_to_fit(view: Sequence[Message], ctx: Context, limit: float) -> Clip:
     loose = [each for each in view if not is_fixed(each, ctx)]
     room = 0.7 * (limit - ctx.count_tokens(each for each in view if is_fixed(each, ctx)))
     chars = int(min(max(map(_longest, loose), default=0), max(room, 0) * 8))
-    recall = ctx.recall_tool
-    while (
-        chars > _FEWEST_CHARS and ctx.count_tokens(clipped(m, chars, recall) for m in loose) > room
-    ):
+    while chars > _FEWEST_CHARS and ctx.count_tokens(clipped(m, chars, ctx) for m in loose) > room:
         chars = chars * 3 // 4
     return Clip(chars=max(chars, _FEWEST_CHARS), through=len(ctx.transcript))
 
 
-def clipped(message: Message, chars: int, recall: str | None) -> Message:
+def hint_for(message: Message, ctx: Context) -> str:
+    """The words that point the model to what the transcript has of this message."""
+    if not (stored := at_position(message.position, ctx.transcript)):
+        return ""
+    text = stored.uncut or stored.text or "".join(call.arguments for call in stored.tool_calls)
+    return recall_hint(ctx.recall_tool, stored.position, text, images=bool(stored.images))
+
+
+def clipped(message: Message, chars: int, ctx: Context) -> Message:
     if _longest(message) <= chars:
         return message
-    hint = recall_hint(recall, message.position)
+    hint = hint_for(message, ctx)
     text = _shorter(message.text, clip(message.text, chars, hint))
     calls = tuple(_clipped_call(call, chars, hint) for call in message.tool_calls)
     short = replace(message, text=text, tool_calls=calls)

@@ -15,9 +15,9 @@ from .trimming import Trimmed, loose_tokens
 class SlidingWindow(ContextMiddleware):
     """Keeps the newest messages, turns or tokens, within the model's window.
 
-    The leading instructions, the current request and the newest group of call and results always
-    stay. `messages` and `turns` count what is sent besides those; `tokens` counts the whole
-    request, tools included.
+    The leading instructions, pinned messages, the current request and the newest group of call and
+    results always stay. `messages` and `turns` count what is sent besides those; `tokens` counts
+    the whole request, tools included.
 
     Args:
         cut_to: The share of the window that is left after a cut. A cut misses the prompt cache,
@@ -52,6 +52,8 @@ class SlidingWindow(ContextMiddleware):
         self.id = id or self.id
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        if ctx.for_summary:
+            return messages
         state: SlidingWindow.State = ctx.state
         if state.window != (window := f"{self.messages}/{self.turns}/{self.tokens}"):
             state.window, state.through, state.clip = window, 0, Clip()

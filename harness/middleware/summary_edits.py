@@ -12,7 +12,7 @@ from harness.core.errors import ConfigError
 from harness.core.records import plain
 from harness.core.snapshot import RunSnapshot
 
-from .auto_compact import AutoCompact, Summary
+from .auto_compact import AutoCompact, Compaction, Summary
 from .clipping import Clip
 
 
@@ -31,7 +31,7 @@ def edit_summary(snapshot: RunSnapshot, text: str, *, id: str = AutoCompact.id) 
         )
     if text == current.summary:
         return snapshot
-    return _revised(snapshot, id, summary=text, previous=current)
+    return _revised(snapshot, id, summary=text, previous=Compaction(**dict(_state(snapshot, id))))
 
 
 def undo_summary(snapshot: RunSnapshot, *, id: str = AutoCompact.id) -> RunSnapshot:
@@ -42,7 +42,7 @@ def undo_summary(snapshot: RunSnapshot, *, id: str = AutoCompact.id) -> RunSnaps
     """
     _required(snapshot, id, "undo")
     earlier = _state(snapshot, id).previous
-    return _revised(snapshot, id, **dict(earlier), previous=Summary(), clip=Clip())
+    return _revised(snapshot, id, **dict(earlier), previous=Compaction(), clip=Clip())
 
 
 def _state(snapshot: RunSnapshot, id: str) -> AutoCompact.State:

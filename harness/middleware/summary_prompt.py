@@ -28,31 +28,32 @@ _SHORTER_RETRIES = 2
 _FEWEST_WORDS = 10
 _PROMPT = """\
 Summarize the conversation above, with any earlier summary in it, for the assistant who will go \
-on from here without seeing it. Don't answer it, act on it or call a tool. Use at most {words} \
-words, under these headings:
-Goal: what the user wants.
+on from here without seeing it. Don't answer it, act on it or call a tool. Write in the language \
+that the user writes in. Use at most {words} words, under these headings:
+Goal: what the user wants, and any rules that they set.
 Decisions: what was settled or done, and why.
-Facts: names, numbers, paths and identifiers, exactly as written.
+Facts: names, numbers, paths and identifiers, from tool results too, exactly as written.
 Remaining: what is still open. Finished tasks are history: mark them as done."""
 
 
-@lru_cache(maxsize=1024)  # The same object each time keeps its token count and its encoding.
-def summary_message(summary: str, recall: str | None) -> Message:
+@lru_cache(maxsize=256)  # The same object each time keeps its token count and its encoding.
+def summary_message(summary: str, recall: str | None, history: str = "") -> Message:
     hint = f"; the {recall} tool finds the details" if recall else ""
     text = f"[Summary of the earlier conversation{hint}]\n{summary}"
-    return Message("user", text, injected=True, kind=SUMMARY)
+    return Message("user", f"{text}\n\n{history}" if history else text, injected=True, kind=SUMMARY)
 
 
-def summary_within(summary: str, tokens: float, ctx: Context) -> list[Message]:
-    """The summary as a message, clipped to that size, or nothing if there is none."""
+def summary_within(summary: str, tokens: float, ctx: Context, history: str = "") -> list[Message]:
+    """The summary, clipped to that size, and then the history, as a message. Or nothing, if there
+    is no summary."""
     if not summary:
         return []
     recall, chars = ctx.recall_tool, len(summary)
-    message = summary_message(summary, recall)
-    while chars > 200 and ctx.count_tokens([message]) > tokens:
+    while (
+        chars > 200 and ctx.count_tokens([summary_message(clip(summary, chars), recall)]) > tokens
+    ):
         chars = chars * 3 // 4
-        message = summary_message(clip(summary, chars), recall)
-    return [message]
+    return [summary_message(clip(summary, chars), recall, history)]
 
 
 @dataclass
@@ -68,9 +69,9 @@ class SummaryWriter:
     async def write(self, prefix: Sequence[Message], summary: str, history: Sequence[Group]) -> str:
         """The summary, brought up to date with the history. Raises if the summariser fails.
 
-        `prefix` is the view as far as the end of the history.
+        `prefix` is the view as far as the end of the history, or empty if that can't stand for it.
         """
-        cached = self.summarizer is None and self.ctx.reason != "overflow"
+        cached = prefix and self.summarizer is None and self.ctx.reason != "overflow"
         written = await self._from_cache(prefix) if cached else None
         return written or await self._in_pieces(summary, history)
 
@@ -152,6 +153,6 @@ def _next_piece(left: deque[Group], room: int, ctx: Context) -> tuple[int, list[
         taken += 1
     chars = max(room * 6, _FEWEST_CHARS)
     while chars >= _FEWEST_CHARS and ctx.count_tokens(piece) > room:
-        piece = [clipped(each, chars, ctx.recall_tool) for each in left[0]]
+        piece = [clipped(each, chars, ctx) for each in left[0]]
         chars = chars * 3 // 4
     return taken, piece

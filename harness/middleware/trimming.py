@@ -8,9 +8,10 @@ from itertools import chain, takewhile
 
 from harness.core.context import Context
 from harness.core.messages import Message
-from harness.core.views import groups, leading_instructions
+from harness.core.views import groups, leading_instructions, safe_cut
 
 from .transcript_scan import messages_where
+from .view_scan import scanned
 
 Group = list[Message]
 
@@ -19,25 +20,30 @@ class Trimmed:
     """A view from position `through` on, with what must stay from before it.
 
     These always stay: the leading instructions, the caller's newest system or developer message,
-    the current request, the newest group of call and results, and what other middleware added at
-    either end. Only the messages from the cut on are read, so the cost doesn't grow with the
-    session.
+    pinned messages with their groups, the current request, the newest group of call and results,
+    and what other middleware added at either end. So do the messages at the positions `also`.
+    Only the messages from the cut on are read, so the cost doesn't grow with the session.
     """
 
-    def __init__(self, messages: Sequence[Message], ctx: Context, through: int) -> None:
+    def __init__(
+        self, messages: list[Message], ctx: Context, through: int, also: Iterable[int] = ()
+    ) -> None:
         self._ctx = ctx
         self.head = list(takewhile(lambda m: m.is_instruction or m.position is None, messages))
-        cut = _index_of(through, messages, len(self.head), len(messages))
-        turn = _index_of(ctx.request_start, messages, len(self.head), cut)
-        self._pinned = [
-            *_at_position(_newest_instruction(ctx), messages, len(self.head), turn),
-            *(each for each in messages[turn:cut] if _is_pinned(each, ctx)),
-        ]
+        low = len(self.head)
+        cut = index_of(through, messages, low, len(messages))
+        turn = index_of(ctx.request_start, messages, low, cut)
+        staying = {index for index in range(turn, cut) if _stays(messages[index], ctx)}
+        for position in (_newest_instruction(ctx), *also):
+            staying.update(_indexes_at(position, messages, low, cut))
+        for index in _pinned(messages, ctx):
+            staying.update(_group_around(index, messages) if low <= index < cut else ())
+        self.before_cut = [messages[index] for index in sorted(staying)]
         self.groups = groups(messages[cut:])
         self._newest = self._find_newest()
 
     def view(self, *after_head: Message) -> list[Message]:
-        return [*self.head, *after_head, *self._pinned, *chain.from_iterable(self.groups)]
+        return [*self.head, *after_head, *self.before_cut, *chain.from_iterable(self.groups)]
 
     def fixed_tokens(self) -> int:
         """The size of what may be neither dropped nor clipped."""
@@ -54,7 +60,7 @@ class Trimmed:
         return min(allowed if fixed < allowed else fixed + max_tokens // 2, in_window)
 
     def always_stays(self, index: int) -> bool:
-        return index >= self._newest or _is_pinned(self.groups[index][0], self._ctx)
+        return index >= self._newest or any(_stays(m, self._ctx) for m in self.groups[index])
 
     def boundary(self, room: float, size: Callable[[int], int]) -> int:
         """The position from which the newest groups fit the room, given the size of each."""
@@ -96,7 +102,7 @@ def is_fixed(message: Message, ctx: Context) -> bool:
         message.position is None or message.position < len(leading_instructions(ctx.transcript))
     ):
         return True
-    return _is_pinned(message, ctx)
+    return _stays(message, ctx)
 
 
 def loose_tokens(messages: Iterable[Message], ctx: Context) -> int:
@@ -104,9 +110,9 @@ def loose_tokens(messages: Iterable[Message], ctx: Context) -> int:
     return ctx.count_tokens(each for each in messages if not is_fixed(each, ctx))
 
 
-def _is_pinned(message: Message, ctx: Context) -> bool:
+def _stays(message: Message, ctx: Context) -> bool:
     """Whether a message of the transcript stays, though a cut has passed it."""
-    if message.is_instruction and message.position == _newest_instruction(ctx):
+    if message.pinned or (message.is_instruction and message.position == _newest_instruction(ctx)):
         return True
     return ctx.is_current_request(message)
 
@@ -121,22 +127,37 @@ def _is_callers_instruction(message: Message) -> bool:
     return message.is_instruction and not message.injected
 
 
-def _at_position(position: int, messages: Sequence[Message], low: int, high: int) -> Group:
-    """The message in `low..high` with this position, as earlier middleware left it, if it did."""
+def _pinned(messages: list[Message], ctx: Context) -> list[int]:
+    """The indexes of the pinned messages. Earlier middleware may pin any, so the view is read."""
 
-    def stored_from(index: int) -> Message | None:
-        following = (messages[each] for each in range(index, high))
-        return next((each for each in following if each.position is not None), None)
+    def scan(found: list[int] | None, start: int, stop: int) -> list[int]:
+        return [*(found or ()), *(index for index in range(start, stop) if messages[index].pinned)]
+
+    return scanned(messages, ctx, scan, name="pinned")
+
+
+def _group_around(index: int, messages: Sequence[Message]) -> range:
+    stop = index + 1
+    while stop < len(messages) and messages[stop].role == "tool":
+        stop += 1
+    return range(safe_cut(messages, index), stop)
+
+
+def _indexes_at(position: int, messages: Sequence[Message], low: int, high: int) -> list[int]:
+    """The index in `low..high` of the message with this position, if earlier middleware left it."""
+
+    def stored_from(index: int) -> int | None:
+        return next((i for i in range(index, high) if messages[i].position is not None), None)
 
     def is_reached(index: int) -> bool:
-        message = stored_from(index)
-        return message is None or (message.position or 0) >= position
+        stored = stored_from(index)
+        return stored is None or (messages[stored].position or 0) >= position
 
     found = stored_from(bisect_left(range(high), True, low, key=is_reached))
-    return [found] if found and found.position == position else []
+    return [found] if found is not None and messages[found].position == position else []
 
 
-def _index_of(position: int, messages: Sequence[Message], low: int, high: int) -> int:
+def index_of(position: int, messages: Sequence[Message], low: int, high: int) -> int:
     """The index in `low..high` from which messages are at or after the position, on a safe cut."""
     while high > low and ((at := messages[high - 1].position) is None or at >= position):
         high -= 1

@@ -45,7 +45,7 @@ async def test_a_resumed_session_is_not_compacted_again(store):
     snapshot = await second.run_turn(await second.resume(store.load("chat")), "More")
     assert summaries.given == []
     assert snapshot.sent(1) == list(first.model.prompts[0].messages)
-    assert "summary1" in snapshot.sent(2)[1].text
+    assert snapshot.sent(2)[1] == snapshot.sent(1)[1]
 
 
 async def test_compaction_is_rare_and_deep_and_rolls_its_summary_on():
@@ -55,7 +55,7 @@ async def test_compaction_is_rare_and_deep_and_rolls_its_summary_on():
         snapshot = await runner.run_turn(snapshot, f"q{n} {filler(100)}", on_event=events.append)
     after = [each.tokens_after for each in events if each.type == "compacted"]
     assert 2 <= cache_misses(runner) == len(after) <= 5
-    assert max(after) < 1_000 < max(sizes(runner)) <= 2_000
+    assert max(after) < 1_100 < max(sizes(runner)) <= 2_000
     assert "summary1" in summaries.given[1][0].text
     covered = [each.position for given in summaries.given for each in given if each.position]
     assert covered == list(range(1, snapshot.middleware_state["auto_compact"]["through"]))

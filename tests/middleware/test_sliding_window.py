@@ -86,7 +86,7 @@ async def test_results_are_still_seen_when_the_instructions_alone_pass_the_windo
 
 @pytest.mark.parametrize("window", [SlidingWindow(tokens=700, cut_to=1), SlidingWindow(4)])
 async def test_an_earlier_summary_stays_whole_and_takes_room_in_the_window(window):
-    runner = scripted(AutoCompact(2_000, summarizer=Summaries(300)), window)
+    runner = scripted(AutoCompact(2_000, summarizer=Summaries(300), kept_share=0), window)
     snapshot = await runner.run_turn(history(10, 100), "Now")
     assert labels(snapshot.sent(0)) == ["Follow", "[Summary", "a8", "q9", "a9", "Now"]
     assert not any("truncated" in each.text for each in snapshot.sent(0))

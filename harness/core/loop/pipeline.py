@@ -6,7 +6,7 @@ import copy
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress, pairwise
 from operator import attrgetter, is_not
 from typing import Any
@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from harness.core.context import Context, ContextMiddleware, Reason
 from harness.core.errors import ConfigError, HarnessError, MiddlewareError, Refusable
 from harness.core.events import Event, Notice
-from harness.core.messages import INSTRUCTIONS, Message
+from harness.core.messages import CLEARED, INSTRUCTIONS, Message
 from harness.core.model import MinimalModel
 from harness.core.protocols import TokenCounter
 from harness.core.records import plain
@@ -63,7 +63,10 @@ class Pipeline:
     reason: Reason = "request"
     focus: str | None = None
     refused: Refusable | None = None
+    for_summary: bool = False
     _events: list[Event] = field(default_factory=list)
+    _given: list[tuple[ContextMiddleware, list[Message], int]] = field(default_factory=list)
+    """Each middleware that has begun, with its view and the tokens that later ones reserve."""
     _authors: dict[int, str] = field(default_factory=dict)
     _stages: list[tuple[str, Sequence[Message]]] = field(default_factory=list)
     _meters: dict[str, Meter] = field(default_factory=dict)
@@ -81,6 +84,7 @@ class Pipeline:
         try:
             for later, each in enumerate(middleware, 1):
                 reserved = sum(getattr(one, "reserved_tokens", 0) for one in middleware[later:])
+                self._given.append((each, messages, reserved))
                 if (shaped := await self._apply(each, messages, reserved)) != messages:
                     self._stages.append((each.id, shaped))
                     given = 0 if changes else start.untouched
@@ -102,7 +106,21 @@ class Pipeline:
 
     def emit(self, event: Event) -> None:
         """Listeners hear of it once the state that it reports is stored."""
-        self._events.append(event)
+        if not self.for_summary:
+            self._events.append(event)
+
+    async def view_for_summary(self) -> list[Message]:
+        """The running middleware's view, shaped again from the last stage that had no stub."""
+        given = self._given
+        stubs = (any(each.kind == CLEARED for each in view) for _, view, _ in given[1:])
+        first = next(compress(range(len(given)), stubs), len(given) - 1)
+        draft = copy.copy(self.request)
+        draft.tools, draft.settings = draft.tools.copy(), copy.deepcopy(draft.settings)
+        aside, messages = replace(self, request=draft, for_summary=True), given[first][1]
+        for later, (each, _, reserved) in enumerate(given[first:-1], first):
+            aside._given = [*given[:later], (each, messages, reserved)]
+            messages = await aside._apply(each, messages, reserved)
+        return messages.copy()
 
     async def complete(
         self, author: str, view: Sequence[Message], model: MinimalModel | str | None, tools: bool
@@ -124,7 +142,7 @@ class Pipeline:
             if ctx.request is not self.request:
                 raise TypeError("ctx.request can't be replaced. Set its model, tools or settings")
             self.request.check(self.registered)
-            if ctx.state is not None:
+            if ctx.state is not None and not self.for_summary:
                 self._keep(each.id, plain(ctx.state.model_dump(mode="json", by_alias=True)))
             return led_by_instructions(list(shaped), messages)
 

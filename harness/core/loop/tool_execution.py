@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.core.clipping import clip
+from harness.core.clipping import MAX_STORED_CHARS, clip
 from harness.core.errors import ConfigError, ToolError
 from harness.core.messages import Message, ToolCall, result_of
 from harness.core.threads import in_own_thread, resolved
@@ -22,7 +22,6 @@ from .tool_values import Content, ValueReader
 log = logging.getLogger(__name__)
 
 RESULT_CHARS = 50_000
-MAX_STORED_CHARS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,9 @@ async def execute(
     call: ToolCall,
     arguments: dict[str, Any],
     limits: ToolLimits,
-    hint: Callable[[], str],
+    hint: Callable[[str], str],
 ) -> Message:
-    """`hint` gives the words for the mark of a cut, once the result is in."""
+    """`hint` gives the words for the mark of a cut, from the text that is stored."""
     seconds = limits.timeout if tool.timeout is None else tool.timeout
     deadline = asyncio.timeout(None if math.isinf(seconds) else seconds)
     try:
@@ -75,11 +74,12 @@ def result_from(call: ToolCall, value: Any) -> Message:
         ) from error
 
 
-def clipped(result: Message, chars: int, hint: Callable[[], str] = str) -> Message:
+def clipped(result: Message, chars: int, hint: Callable[[str], str] = lambda stored: "") -> Message:
     """The result, cut with a mark if it is longer than that. The whole is kept beside it."""
     if len(text := result.text) <= chars:
         return result
-    return replace(result, text=clip(text, chars, hint()), uncut=clip(text, MAX_STORED_CHARS))
+    stored = clip(text, MAX_STORED_CHARS)
+    return replace(result, text=clip(text, chars, hint(stored)), uncut=stored)
 
 
 def _success(call: ToolCall, content: Content) -> Message:

@@ -166,9 +166,9 @@ class ToolStep:
     def _clipped(self, result: Message, turn: RunningTurn) -> Message:
         return clipped(result, self._limits.result_chars, partial(self._hint, turn))
 
-    def _hint(self, turn: RunningTurn) -> str:
+    def _hint(self, turn: RunningTurn, stored: str) -> str:
         # Nothing is awaited between this and the append, so no sibling can take the position.
-        return recall_hint(recall_tool_among(self.tools.values()), len(turn.transcript))
+        return recall_hint(recall_tool_among(self.tools.values()), len(turn.transcript), stored)
 
 
 async def _start(admitted: list[Ready], turn: RunningTurn) -> list[Ready]:

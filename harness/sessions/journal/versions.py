@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 NEW_KEYS = frozenset({"children"})
-NEW_MESSAGE_FIELDS = frozenset({"files"})
+NEW_MESSAGE_FIELDS = frozenset({"files", "pinned"})
 NEW_STOP_REASONS = frozenset({"tool"})
 NEW_EDITS = frozenset({"splice"})
 NEW_CALL_FIELDS = frozenset({"handed_out_at", "result"})
