@@ -3,6 +3,7 @@
 from .explaining import explain_request
 from .findings import Effect, Explanation, Prefix, RequestPoint, SentMessage, Tokens
 from .replay import InvalidView, Replay, ReplayOptions, replay, replay_sync
+from .retention import Retention, measure_retention
 from .timeline import request_timeline
 
 __all__ = [
@@ -13,9 +14,11 @@ __all__ = [
     "Replay",
     "ReplayOptions",
     "RequestPoint",
+    "Retention",
     "SentMessage",
     "Tokens",
     "explain_request",
+    "measure_retention",
     "replay",
     "replay_sync",
     "request_timeline",

@@ -1,4 +1,4 @@
-"""What context policies cost: python -m tests.benchmarks.context_cost FILE [--tokens N]
+"""What context policies cost and keep: python -m tests.benchmarks.context_cost FILE
 
 FILE holds OpenAI messages: one conversation as JSON, or one a line. The exit code is 1 if
 AutoCompact misses a target; those for cache and cost suit only sessions far over the budget.
@@ -10,11 +10,22 @@ import sys
 from pathlib import Path
 
 from harness.core.tokens import Meter
-from harness.inspection import Replay, replay_sync
-from harness.middleware import AutoCompact, SlidingWindow
+from harness.inspection import Replay, Retention, measure_retention, replay_sync
+from harness.middleware import AutoCompact, ClearToolResults, ContextMiddleware, SlidingWindow
 from harness.sessions import from_openai, to_openai
 
-LEAST_CACHED, MOST_COST = 0.9, 0.25
+LEAST_CACHED, MOST_COST, LEAST_WORDS, LEAST_PATHS = 0.9, 0.2, 0.85, 0.97
+
+
+class KeepViews(ContextMiddleware):
+    """Keeps each view, with the position of the reply that follows it."""
+
+    def __init__(self):
+        self.views = []
+
+    def context(self, messages, ctx):
+        self.views.append((len(ctx.transcript), messages))
+        return messages
 
 
 def conversations(path):
@@ -47,26 +58,31 @@ def main():
         "Send everything": [],
         "Trim on every request": [SlidingWindow(tokens=args.tokens, cut_to=1)],
         "Cut to half": [SlidingWindow(tokens=args.tokens)],
+        "AutoCompact, summary alone": [AutoCompact(args.tokens, kept_share=0)],
+        "Clear, then AutoCompact": [ClearToolResults(args.tokens // 2), AutoCompact(args.tokens)],
         "AutoCompact": [AutoCompact(args.tokens)],
     }
-    print(
-        "| Policy | Summaries | Tokens sent | Cached | Cost | Relative | Largest view | Invalid |"
-    )
+    print("| Policy | Summaries | Tokens sent | Cached | Cost | Relative | User's words | Paths |")
     print("|---" * 8 + "|")
     for name, middleware in policies.items():
-        r = total(
-            [replay_sync(s, middleware, summary_tokens=args.summary_tokens) for s in snapshots]
-        )
+        replays, kept = [], Retention()
+        for snapshot in snapshots:
+            stack = [*middleware, keeper := KeepViews()]
+            replays.append(replay_sync(snapshot, stack, summary_tokens=args.summary_tokens))
+            kept += measure_retention(snapshot.transcript, keeper.views)
+        r = total(replays)
         print(
             f"| {name} | {r.summary_requests} | {r.tokens_sent / 1e6:.2f} M | {r.cached_share:.1%} "
-            f"| {r.cost / 1e6:.2f} M | {r.relative_cost:.1%} | {r.largest_view:,} "
-            f"| {len(r.invalid_views)} |"
+            f"| {r.cost / 1e6:.2f} M | {r.relative_cost:.1%} | {kept.user_share:.1%} "
+            f"| {kept.return_share:.1%} |"
         )
     targets = {
         "no invalid view": not r.invalid_views,
         "no oversized view": r.largest_view <= args.tokens,
         f"at least {LEAST_CACHED:.0%} cached": r.cached_share >= LEAST_CACHED,
         f"at most {MOST_COST:.0%} of the cost": r.relative_cost <= MOST_COST,
+        f"at least {LEAST_WORDS:.0%} of the user's words": kept.user_share >= LEAST_WORDS,
+        f"at least {LEAST_PATHS:.0%} of the paths": kept.return_share >= LEAST_PATHS,
     }
     for target, met in targets.items():
         print(f"AutoCompact, {target}: {'met' if met else 'MISSED'}")
