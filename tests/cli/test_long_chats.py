@@ -87,7 +87,7 @@ def test_an_edit_is_stored_at_once_and_sent_from_then_on(compacted, sent):
     assert compacted(["/summary"]).stdout == "A server runs.\n"
     compacted(["/summary edit A server runs on 8443."])
     compacted(["next"])
-    assert sent()[0].endswith("A server runs on 8443.")
+    assert sent()[0].splitlines()[1] == "A server runs on 8443."
 
 
 def test_an_undo_is_stored_at_once_and_brings_the_messages_back(compacted, sent):

@@ -37,6 +37,7 @@ def test_sixty_turns_fit_a_small_window_and_recall_finds_turn_two(llama, store):
         fullest = max(each.usage.input_tokens for each in snapshot.requests if each.usage)
         assert 0.8 < fullest / llama.context_window < 1
         assert not any(TICKET in message.text for message in snapshot.sent(-1))
+        snapshot = runner.compact_sync(snapshot)  # So that the next two turns bring no compaction.
 
         # Two tokens a reply can't hold the call, so a script makes it, and the model reads on.
         script = ScriptedModel([call("recall", query="ferry ticket", size=100), "Ok."])
