@@ -111,6 +111,7 @@ class ToolOptions(TypedDict, total=False):
 
     idempotent: bool
     read_only: bool
+    polls: bool
     timeout: float | None
     parallel: bool
     guard: Guard | None
@@ -147,6 +148,8 @@ class Tool:
     the call with no question."""
     offered: Callable[[Sequence[Message]], bool] | None = None
     """Given the transcript, whether the model has this tool yet. By default it has."""
+    polls: bool = False
+    """It is called until something changes, so guardrails take no repeat of it for a loop."""
     recalls: bool = False
     """It reads a message of the transcript by `position`, so the mark of a cut points to it."""
     external: bool = False

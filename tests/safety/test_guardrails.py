@@ -67,6 +67,39 @@ def test_polling_a_job_that_moves_on_is_no_loop():
     assert runner.run_turn_sync(EMPTY, "Go").text == "Done"
 
 
+def test_a_tool_that_polls_may_give_the_same_result_for_long_and_draws_no_warning():
+    poll = tool(lambda: "Running", name="poll", polls=True, read_only=True)
+    done = scripted(*[call("poll")] * 12, "Done", tools=[poll]).run_turn_sync(EMPTY, "Go")
+    assert done.text == "Done"
+    assert not any(each.injected for each in done.transcript)
+
+
+HEALTHY = {
+    "every other step fails": [
+        each for n in range(20) for each in (call("echo", text=f"{n}"), call("fail", why=f"{n}"))
+    ],
+    "one call of three always fails": [
+        [call("fail", why=f"{n}"), call("echo", text=f"{n}"), SAME] for n in range(20)
+    ],
+    "one wide step fails": [[call("fail", why=f"{n}") for n in range(12)], SAME],
+    "a call is denied now and then": [
+        call("look", at=0) if n % 10 == 0 else call("echo", text=f"{n}") for n in range(40)
+    ],
+}
+
+
+@pytest.mark.parametrize("story", HEALTHY)
+def test_a_long_run_that_gets_over_its_mishaps_is_not_halted(story):
+    assert run(*HEALTHY[story], max_steps=50, policy=Policy(allow="*", deny="look")).text == "Done"
+
+
+@pytest.mark.parametrize("setting", ["tool_errors", "identical_calls"])
+def test_a_count_above_the_usual_window_is_still_reached(setting):
+    steps = (LOOPS[setting] * 4)[:20]
+    with pytest.raises(GuardrailError, match=f"20 .*{setting}"):
+        run(*steps, guardrails=Guardrails(**{setting: 20}))
+
+
 def test_another_call_ends_a_run_but_another_spelling_does_not():
     assert run(*[SAME] * 4, call("echo", text="b"), *[SAME] * 4).text == "Done"
     with pytest.raises(GuardrailError):
