@@ -132,7 +132,8 @@ def _message(sent: SentMessage, columns: int) -> str:
     head = f"  {position:>6} {speaker:<9} {sent.tokens:>7,}  "
     mark = f"({sent.treatment} by {sent.middleware})" if sent.treatment else ""
     calls = (f"→ {call.name} {call.arguments}" for call in message.tool_calls)
-    text = " ".join([mark, *["(image)"] * len(message.images), message.text, *calls])
+    attached = ["(image)"] * len(message.images) + [f"({file.label})" for file in message.files]
+    text = " ".join([mark, *attached, message.text, *calls])
     return (head + one_line(text, max(20, columns - len(head) - 1))).rstrip()
 
 

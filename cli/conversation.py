@@ -22,7 +22,7 @@ from .store_flags import store_flags
 from .wording import kept_limits, program
 
 if TYPE_CHECKING:
-    from harness import Approval, Approver, Image, RunSnapshot
+    from harness import Approval, Approver, File, Image, RunSnapshot
     from harness.config import WorkspaceHost
     from harness.sessions import HeldStore, JournalStore
 
@@ -62,6 +62,7 @@ class Conversation:
         self._store_location, self._notify = store_location, notify
         self._host: WorkspaceHost | None = None
         self._images: list[Image] = []
+        self._files: list[File] = []
 
     @cached_property
     def store(self) -> JournalStore:
@@ -129,8 +130,13 @@ class Conversation:
         """Send this picture with the next message."""
         self._images.append(harness.Image.from_file(path))
 
+    def attach_file(self, path: str) -> None:
+        """Send this PDF, text file or picture with the next message."""
+        self._files.append(harness.File.from_file(path))
+
     async def send(self, text: str, **options: Any) -> RunSnapshot:
-        message, self._images = harness.Message.user(text, images=self._images), []
+        message = harness.Message.user(text, images=self._images, files=self._files)
+        self._images, self._files = [], []
         self.id = self._held.hold() if self.id is None else self.id
         return await self.host.send(self.id, message, **options)
 

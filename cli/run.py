@@ -29,9 +29,18 @@ _HOW_TO_PIPE = 'Put "-" after the prompt to wait for it, or add </dev/null to le
 @click.command()
 @conversation_options
 @click.option("--json", "as_json", is_flag=True, help="Print the answer, session and usage.")
+@click.option(
+    "--file", "files", metavar="FILE", multiple=True, help="Attach a PDF, a text file or a picture."
+)
 @click.option("--image", "images", metavar="FILE", multiple=True, help="Attach a picture.")
 @click.argument("prompt", nargs=-1)
-def run(prompt: tuple[str, ...], as_json: bool, images: tuple[str, ...], **options: Any) -> None:
+def run(
+    prompt: tuple[str, ...],
+    as_json: bool,
+    files: tuple[str, ...],
+    images: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Run one turn and print the answer alone on standard output.
 
     Piped input is added to PROMPT. On Linux, a slow program in the same pipeline is awaited. Any
@@ -44,6 +53,8 @@ def run(prompt: tuple[str, ...], as_json: bool, images: tuple[str, ...], **optio
     text, silent_pipe = _read(prompt, printer)
     with open_conversation(options) as conversation:
         ask_at_terminal(conversation)
+        for path in files:
+            conversation.attach_file(path)
         for path in images:
             conversation.attach(path)
         settings = conversation.settings

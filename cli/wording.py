@@ -19,6 +19,7 @@ _LONG_WAIT = 3
 _ANSWER_REMEDIES = {
     "cut": "--max-output-tokens raises it.",
     "step_limit": "--max-steps raises the limit.",
+    "file_left_out": "Choose one that reads PDFs with --model, or attach the text.",
     "image_left_out": "Choose one that reads pictures with --model.",
 }
 

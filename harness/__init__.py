@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         UsageCapError,
     )
     from .core.events import Event
+    from .core.files import File
     from .core.loop.drive import Action, Agent, RunsTurns, drive, drive_sync
     from .core.loop.running_turn import Inbox
     from .core.messages import Approval, Image, Message, ToolCall
@@ -64,6 +65,7 @@ _HOMES = {
     "SessionError SessionNotFoundError ToolError TurnCancelledError OutputError UsageCapError "
     "IncompleteAnswerError SummaryError SessionExistsError",
     "core.events": "Event",
+    "core.files": "File",
     "core.messages": "Approval Image Message ToolCall",
     "core.model": "Model Prompt Reply MinimalModel",
     "core.printing": "printable",
@@ -97,6 +99,7 @@ __all__ = [
     "ContextOverflowError",
     "EndTurn",
     "Event",
+    "File",
     "FileStore",
     "Gate",
     "Guardrail",

@@ -104,6 +104,7 @@ def _message(message: Message) -> str:
     call_id = f" [{one_line(message.tool_call_id)}]" if message.tool_call_id else ""
     body = [message.text] if message.text else []
     body += [f"(image: {one_line(image_label(image))})" for image in message.images]
+    body += [f"(file: {one_line(file.label)})" for file in message.files]
     lines = [f"  {speaker_label(message)}{name}{call_id}:", *map(_indented, body)]
     for call in message.tool_calls:
         lines += f"  call {one_line(call.name)} [{one_line(call.id)}]:", _indented(call.arguments)

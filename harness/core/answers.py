@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from .errors import IncompleteAnswerError
 from .messages import Message
 
 if TYPE_CHECKING:
     from .snapshot import RunSnapshot
+
+_Attached = Literal["images", "files"]
 
 
 class AnswerProblem(StrEnum):
@@ -22,6 +24,7 @@ class AnswerProblem(StrEnum):
     HALTED = "halted"
     EMPTY = "empty"
     IMAGE_LEFT_OUT = "image_left_out"
+    FILE_LEFT_OUT = "file_left_out"
 
     @property
     def description(self) -> str:
@@ -40,6 +43,7 @@ _DESCRIPTIONS = {
     AnswerProblem.HALTED: "The turn was halted before it had a valid answer.",
     AnswerProblem.EMPTY: "The model's answer is empty.",
     AnswerProblem.IMAGE_LEFT_OUT: "The model answered without seeing a picture of this turn.",
+    AnswerProblem.FILE_LEFT_OUT: "The model answered without seeing a PDF of this turn.",
 }
 _STOP_REASONS = {
     "length": AnswerProblem.CUT,
@@ -61,7 +65,9 @@ def problem_of(snapshot: RunSnapshot, turn: int) -> AnswerProblem | None:
         return _STOP_REASONS.get(stop_reason, AnswerProblem.HALTED)
     if not snapshot.answer(turn).strip():
         return AnswerProblem.EMPTY
-    return AnswerProblem.IMAGE_LEFT_OUT if _misses_an_image(snapshot, turn) else None
+    if _misses(snapshot, turn, "images"):
+        return AnswerProblem.IMAGE_LEFT_OUT
+    return AnswerProblem.FILE_LEFT_OUT if _misses(snapshot, turn, "files") else None
 
 
 def require_whole_text(finish: str | None, text: str, snapshot: RunSnapshot) -> None:
@@ -80,25 +86,25 @@ def require_whole_answer(snapshot: RunSnapshot) -> None:
         require_whole_text(snapshot.turns[-1].stop_reason, snapshot.text, snapshot)
 
 
-def _misses_an_image(snapshot: RunSnapshot, turn: int) -> bool:
-    """The caller's pictures must be in the request that was answered. A tool's need only have
+def _misses(snapshot: RunSnapshot, turn: int, what: _Attached) -> bool:
+    """What the caller attached must be in the request that was answered. A tool's need only have
     been in some request, since old results are cleared once the model has read them."""
     messages = snapshot.messages_of(turn)
-    if not (unseen := _with_images(messages)):
+    if not (unseen := _holding(what, messages)):
         return False
-    callers = _with_images(each for each in messages if each.role != "tool")
+    callers = _holding(what, (each for each in messages if each.role != "tool"))
     answered = [
         k
         for k, request in enumerate(snapshot.requests)
         if (request.turn, request.purpose, request.outcome) == (turn, "turn", "ok")
     ]
     for k in reversed(answered):
-        unseen -= _with_images(snapshot.sent(k))
+        unseen -= _holding(what, snapshot.sent(k))
         if not unseen or unseen & callers:
             break
     # An imported turn has no requests on record, so nothing is known against it.
     return bool(answered and unseen)
 
 
-def _with_images(messages: Iterable[Message]) -> set[int | None]:
-    return {each.position for each in messages if each.images}
+def _holding(what: _Attached, messages: Iterable[Message]) -> set[int | None]:
+    return {each.position for each in messages if getattr(each, what)}

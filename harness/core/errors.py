@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from .snapshot import RunSnapshot
 
 T = TypeVar("T")
-Refusable = Literal["images", "reasoning", "tools"]
+Refusable = Literal["images", "files", "reasoning", "tools"]
 
 
 class HarnessError(Exception):
@@ -47,7 +47,7 @@ class ConfigError(HarnessError, ValueError):
 class ModelError(HarnessError):
     """A request failed. The Runner retries a `transient` one, after `retry_after` seconds.
 
-    If the model `refuses` images, its earlier reasoning or tools, middleware may leave them out.
+    If the model `refuses` a part of the request, such as its images, middleware may leave that out.
     """
 
     def __init__(

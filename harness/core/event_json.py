@@ -21,8 +21,11 @@ def fields_json(event: object) -> dict[str, Any]:
 
 
 def message_json(message: Message) -> dict[str, Any]:
-    """Without the provider's opaque fields, which are large and mean nothing to a client."""
-    return {"text": ""} | message.json_without("opaque") | {"position": message.position}
+    """Without the provider's opaque fields and the bytes of PDFs, which are large."""
+    data = message.json_without("opaque")
+    for file in data.get("files", ()):
+        del file["data"]
+    return {"text": ""} | data | {"position": message.position}
 
 
 def answer_json(snapshot: RunSnapshot, turn: int | None = None) -> dict[str, Any]:

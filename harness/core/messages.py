@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import base64
 import json
-import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -14,7 +12,8 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from .errors import ConfigError
+from .errors import ConfigError, listed
+from .files import IMAGE_SIGNATURES, MAX_FILE_BYTES, PDF, TEXT, File, image_type, read_start
 from .records import Record, well_formed
 
 Role = Literal["system", "developer", "user", "assistant", "tool"]
@@ -25,13 +24,7 @@ INSTRUCTIONS = "instructions"
 CLEARED = "cleared"
 """The `kind` of a tool result whose content was replaced by a stub, to make room."""
 
-MAX_IMAGE_BYTES = 20_000_000
-_IMAGE_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
+MAX_IMAGE_BYTES = MAX_FILE_BYTES
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +36,7 @@ class Image(Record):
 
     @classmethod
     def from_bytes(cls, data: bytes, media_type: str = "image/png") -> Image:
-        if media_type not in _IMAGE_SIGNATURES:
+        if media_type not in IMAGE_SIGNATURES:
             raise ConfigError(f"Models don't read {media_type}. Use PNG, JPEG, GIF or WebP.")
         if len(data) > MAX_IMAGE_BYTES:
             raise ConfigError(f"An image may have {MAX_IMAGE_BYTES:,} bytes. Scale it down.")
@@ -52,15 +45,9 @@ class Image(Record):
     @classmethod
     def from_file(cls, path: str | Path) -> Image:
         """Read a picture. Its type comes from its content, since models refuse a wrong label."""
-        try:
-            with open(os.path.expanduser(path), "rb") as file:
-                data = file.read(MAX_IMAGE_BYTES + 1)
-        except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise ConfigError(f"{path} can't be read: {cause}.") from error
-        for media_type, signature in _IMAGE_SIGNATURES.items():
-            if re.match(signature, data):
-                return cls.from_bytes(data, media_type)
+        data = read_start(path)
+        if media_type := image_type(data):
+            return cls.from_bytes(data, media_type)
         raise ConfigError(f"{path} is not a PNG, JPEG, GIF or WebP image. Convert it to one.")
 
 
@@ -136,12 +123,31 @@ class Message(Record):
     interrupted: bool = False
     time: datetime | None = None
     position: int | None = None
+    files: tuple[File, ...] = ()
+    """PDFs. A text file that is given here goes into `text`, and a picture into `images`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise ConfigError(f"A message's text must be a str, not {type(self.text).__name__}.")
+        if self.files:
+            self._sort_files()
         if not self.text.isascii():
             object.__setattr__(self, "text", well_formed(self.text))
+
+    def _sort_files(self) -> None:
+        texts, images, pdfs = [self.text], [*self.images], []
+        for file in self.files:
+            if not isinstance(file, File):
+                raise ConfigError(f"files takes File.from_file(path), not {file!r:.60}.")
+            if file.media_type == TEXT:
+                texts.append(file.as_text)
+            elif file.media_type == PDF:
+                pdfs.append(file)
+            else:
+                images.append(Image(file.url))
+        object.__setattr__(self, "text", "\n\n".join(filter(None, texts)))
+        object.__setattr__(self, "images", tuple(images))
+        object.__setattr__(self, "files", tuple(pdfs))
 
     def __str__(self) -> str:
         return self.text
@@ -155,8 +161,10 @@ class Message(Record):
         return cls("developer", text)
 
     @classmethod
-    def user(cls, text: str, *, images: Iterable[Image] = ()) -> Message:
-        return cls("user", text, images=tuple(images))
+    def user(
+        cls, text: str, *, images: Iterable[Image] = (), files: Iterable[File] = ()
+    ) -> Message:
+        return cls("user", text, images=tuple(images), files=tuple(listed("files", files)))
 
     def with_text(self, text: str) -> Message:
         """The same message, at the same position, with other text."""
@@ -172,7 +180,7 @@ class Message(Record):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.tool_calls or self.images or self.text.strip())
+        return not (self.tool_calls or self.images or self.files or self.text.strip())
 
 
 def result_of(call: ToolCall, outcome: Outcome, text: str, **rest: Any) -> Message:

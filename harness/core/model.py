@@ -45,6 +45,8 @@ class Model(Protocol):
     """JSON that is recorded with each request, and handed back in the prompt."""
     context_window: int | None = None
     supports_images: bool = True
+    supports_files: bool = True
+    """Whether it reads the PDFs in a message's `files`."""
     supports_tools: bool = True
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:

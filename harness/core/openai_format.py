@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from .files import File
 from .messages import Image, Message, Role, ToolCall
 from .records import plain, well_formed
 
@@ -14,9 +16,13 @@ _ROLES: dict[str, Any] = {role: role for role in get_args(Role)} | {"function": 
 
 def encode_message(message: Message) -> dict[str, Any]:
     data: dict[str, Any] = {"role": message.role, "content": message.text}
-    if message.images:
+    if message.images or message.files:
         text = [{"type": "text", "text": message.text}] if message.text.strip() else []
-        data["content"] = text + [encode_image(image) for image in message.images]
+        data["content"] = [
+            *text,
+            *map(encode_image, message.images),
+            *map(_encode_file, message.files),
+        ]
     if message.tool_calls:
         data["content"] = message.text or None
         data["tool_calls"] = [encode_call(call) for call in message.tool_calls]
@@ -30,6 +36,10 @@ def encode_message(message: Message) -> dict[str, Any]:
 def encode_image(image: Image) -> dict[str, Any]:
     detail = {"detail": image.detail} if image.detail else {}
     return {"type": "image_url", "image_url": {"url": image.url, **detail}}
+
+
+def _encode_file(file: File) -> dict[str, Any]:
+    return {"type": "file", "file": {"filename": file.name, "file_data": file.url}}
 
 
 def encode_call(call: ToolCall) -> dict[str, Any]:
@@ -47,7 +57,7 @@ def decode_message(data: Any) -> Message:
     content = data.get("content")
     if role == "tool" and not _is_content(content):  # Logs often hold a tool's value, not its text.
         content = json.dumps(plain(content), ensure_ascii=False)
-    text, images, other_parts = _decode_content(
+    text, images, files, other_parts = _decode_content(
         data.get("refusal") if content in (None, "") else content
     )
     calls = _decode_calls(data)
@@ -61,6 +71,7 @@ def decode_message(data: Any) -> Message:
         name=_text(data, "name") or None,
         outcome="ok" if role == "tool" else None,
         images=images,
+        files=files,
         reasoning=_text(data, "reasoning_content") or _text(data, "reasoning"),
         opaque={"imported": {"content": plain(other_parts)}} if other_parts else None,
     )
@@ -72,13 +83,13 @@ def _is_content(content: Any) -> bool:
     return content is None or isinstance(content, str)
 
 
-def _decode_content(content: Any) -> tuple[str, tuple[Image, ...], list[Any]]:
-    """The text, the images, and parts of other kinds, which are kept but never sent."""
+def _decode_content(content: Any) -> tuple[str, tuple[Image, ...], tuple[File, ...], list[Any]]:
+    """The text, the images, the files, and parts of other kinds, which are kept but never sent."""
     if not _is_content(content):
         raise ValueError(
             f'"content" must be text or a list of parts with a "type", not {content!r:.40}'
         )
-    texts, images, others = [], [], []
+    texts, images, files, others = [], [], [], []
     for part in [content] if isinstance(content, str) else content or ():
         if isinstance(part, str):
             texts.append(part)
@@ -86,9 +97,11 @@ def _decode_content(content: Any) -> tuple[str, tuple[Image, ...], list[Any]]:
             texts.append(_text(part, "text") or _text(part, "refusal"))
         elif part["type"] == "image_url":
             images.append(_decode_image(part.get("image_url")))
+        elif part["type"] == "file" and (file := _decode_file(part.get("file"))):
+            files.append(file)
         else:
             others.append(part)
-    return "\n".join(texts), tuple(images), others
+    return "\n".join(texts), tuple(images), tuple(files), others
 
 
 def _decode_image(image: Any) -> Image:
@@ -96,6 +109,17 @@ def _decode_image(image: Any) -> Image:
     if not (url := _text(image, "url")):
         raise ValueError('an image has no "url"')
     return Image(url, _text(image, "detail") or None)
+
+
+def _decode_file(file: Any) -> File | None:
+    """None for one that can't be sent, such as one that names an upload and holds no data."""
+    if not isinstance(file, Mapping) or not file.get("file_data"):
+        return None
+    try:
+        data = base64.b64decode(_text(file, "file_data").rpartition(",")[2], validate=True)
+        return File.from_bytes(data, _text(file, "filename"))
+    except ValueError:
+        return None
 
 
 def _decode_calls(data: Mapping[str, Any]) -> tuple[ToolCall, ...]:

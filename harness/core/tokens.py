@@ -16,6 +16,7 @@ from .requests import Request, ToolSpec
 DEFAULT_WINDOW = 128_000
 _FRAMING = 4  # The role and the separators around a message or a call.
 _IMAGE = 1_200  # Providers charge about 300 to 1,600, by size.
+_PDF_PAGE = 2_000  # Providers read a page twice: as text, and as a picture.
 
 
 class Estimate:
@@ -49,10 +50,15 @@ class Meter:
         count = self.counter.count
         calls = sum(_FRAMING + count(c.name) + count(c.arguments) for c in message.tool_calls)
         sent_back = count(message.reasoning) if message.opaque else 0
-        return _FRAMING + count(message.text) + calls + sent_back + _IMAGE * len(message.images)
+        return _FRAMING + count(message.text) + calls + sent_back + attachment_tokens(message)
 
     def _count_tool(self, tool: ToolSpec) -> int:
         return _FRAMING + self.counter.count(to_json(tool.to_json()).decode())
+
+
+def attachment_tokens(message: Message) -> int:
+    """About what a message's pictures and PDFs take."""
+    return _IMAGE * len(message.images) + _PDF_PAGE * sum(file.pages for file in message.files)
 
 
 def _correction(counter: str, model: str, past: Sequence[Request]) -> float:

@@ -11,7 +11,7 @@ from .findings import Cause, Prefix, SentMessage
 from .treatments import LeftOut
 
 _as_sent = attrgetter(
-    "role", "text", "tool_calls", "tool_call_id", "name", "images", "reasoning", "opaque"
+    "role", "text", "tool_calls", "tool_call_id", "name", "images", "files", "reasoning", "opaque"
 )
 
 

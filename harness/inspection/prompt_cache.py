@@ -66,4 +66,5 @@ class PromptCache:
 
 
 def _as_sent(message: Message) -> tuple[object, ...]:
-    return message.role, message.text, message.tool_calls, message.tool_call_id, message.images
+    attached = message.images, message.files
+    return message.role, message.text, message.tool_calls, message.tool_call_id, attached

@@ -7,6 +7,7 @@ set it. Nothing else in the package reads a message's wording.
 from __future__ import annotations
 
 from harness.core.messages import INSTRUCTIONS, Message
+from harness.core.tokens import attachment_tokens
 from harness.middleware.kinds import CLEARED, CLIPPED, EDITED, SUMMARY
 
 # As they stand in stored sessions, so these must not follow a change in what is written today.
@@ -27,7 +28,8 @@ def kind_of_first(message: Message, author: str | None) -> str:
 
 def kind_of_changed(message: Message, original: Message) -> str:
     """The kind of a message that differs from the transcript's."""
-    if _clip_marks(message) - _clip_marks(original) or len(message.images) < len(original.images):
+    lost_attachments = attachment_tokens(message) < attachment_tokens(original)
+    if _clip_marks(message) - _clip_marks(original) or lost_attachments:
         return CLIPPED
     is_shorter = len(message.text) < len(original.text)
     starts_alike = original.text.startswith(message.text[:8] or "\0")

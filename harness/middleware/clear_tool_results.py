@@ -98,8 +98,8 @@ def _boundary(messages: list[Message], room: float, ctx: Context) -> int:
 def _stub(result: Message, ctx: Context) -> Message:
     what = {"error": "error", "denied": "denial"}.get(result.outcome or "", "result")
     text = f"[This {what} of {result.name or 'the tool'} was cleared.{hint_for(result, ctx)}]"
-    return replace(result, text=text, uncut="", images=(), kind=CLEARED)
+    return replace(result, text=text, uncut="", images=(), files=(), kind=CLEARED)
 
 
 def _is_worth_clearing(result: Message, stub: Message) -> bool:
-    return len(result.text) > len(stub.text) or bool(result.images)
+    return len(result.text) > len(stub.text) or bool(result.images or result.files)

@@ -13,12 +13,13 @@ from harness.core.clipping import clip, recall_hint
 from harness.core.context import Context
 from harness.core.messages import Message, ToolCall
 from harness.core.request_record import at_position
+from harness.core.tokens import attachment_tokens
 
 from .kinds import CLIPPED
 from .trimming import is_fixed
 
 _FEWEST_CHARS = 40
-_CHARS_OF_AN_IMAGE = 4_800
+_CHARS_OF_A_TOKEN = 4
 
 
 class Clip(BaseModel):
@@ -72,8 +73,10 @@ def clipped(message: Message, chars: int, ctx: Context) -> Message:
     text = _shorter(message.text, clip(message.text, chars, hint))
     calls = tuple(_clipped_call(call, chars, hint) for call in message.tool_calls)
     short = replace(message, text=text, tool_calls=calls)
-    if message.images and chars < _CHARS_OF_AN_IMAGE * len(message.images):
-        short = replace(short, text=f"{text}\n[Images left out.]".strip(), images=())
+    if chars < _CHARS_OF_A_TOKEN * attachment_tokens(message):
+        names = ["Images"] * bool(message.images) + [file.name for file in message.files]
+        text = f"{text}\n[{', '.join(names)} left out.]".strip()
+        short = replace(short, text=text, images=(), files=())
     if len(message.reasoning) > chars:
         short = replace(short, reasoning="", opaque=None)
     if short == message:  # The mark would have been longer than what it saves.
@@ -93,5 +96,5 @@ def _shorter(whole: str, marked: str) -> str:
 
 def _longest(message: Message) -> int:
     arguments = (len(call.arguments) for call in message.tool_calls)
-    images = _CHARS_OF_AN_IMAGE * len(message.images)
-    return max(len(message.text), len(message.reasoning), images, *arguments)
+    attached = _CHARS_OF_A_TOKEN * attachment_tokens(message)
+    return max(len(message.text), len(message.reasoning), attached, *arguments)

@@ -19,12 +19,13 @@ from harness.core.tools import Tool
 
 _NOTICES = {
     "images": "{} can't read this session's images, so a note goes in their place. They are kept.",
+    "files": "{} can't read this session's PDFs, so a note goes in their place. They are kept.",
     "reasoning": "{} refused its earlier reasoning, so that is no longer sent.",
 }
 
 
 class LeaveOutRefused(ContextMiddleware):
-    """Leaves out the images or the earlier reasoning that a model refused. Every Runner has it.
+    """Leaves out the images, PDFs or earlier reasoning that a model refused. Every Runner has it.
 
     Only messages from before the last refusal are changed: a server may be given a projector, and
     new reasoning is valid.
@@ -41,8 +42,12 @@ class LeaveOutRefused(ContextMiddleware):
             return messages
         if not ctx.request.model.supports_images:
             _note_refusal("images", messages, ctx)
+        if not ctx.request.model.supports_files:
+            _note_refusal("files", messages, ctx)
         if ctx.refused in _WITHOUT:
-            _note_refusal(ctx.refused, messages, ctx)
+            is_new = _note_refusal(ctx.refused, messages, ctx)
+            if ctx.refused == "images" and not is_new:  # Servers say the same of a PDF's pages.
+                _note_refusal("files", messages, ctx)
         for what, boundary in _boundaries(ctx).items():
             for index, each in enumerate(messages):
                 if _holds(each, what) and (each.position or 0) < boundary:
@@ -95,17 +100,21 @@ def _boundaries(ctx: Context) -> dict[str, int]:
     return {what: stored[what] for what in _WITHOUT if isinstance(stored.get(what), int)}
 
 
-def _note_refusal(what: str, messages: list[Message], ctx: Context) -> None:
-    """Leave that out from now on, if it would change anything in this view."""
+def _note_refusal(what: str, messages: list[Message], ctx: Context) -> bool:
+    """Leave that out from now on, if it would change anything in this view. Says if it would."""
     start, now = _boundaries(ctx).get(what, 0), len(ctx.transcript)
     if any(_holds(each, what) and start <= (each.position or 0) < now for each in messages):
         ctx.state.root[_model_key(ctx)] = _boundaries(ctx) | {what: now}
         ctx.emit(Notice(f"{what}_left_out", _NOTICES[what].format(ctx.request.model.name)))
+        return True
+    return False
 
 
 def _holds(message: Message, what: str) -> bool:
     if what == "images":
         return bool(message.images)
+    if what == "files":
+        return bool(message.files)
     calls = message.tool_calls
     return message.role == "assistant" and bool(message.opaque or any(c.opaque for c in calls))
 
@@ -115,9 +124,15 @@ def _without_images(message: Message) -> Message:
     return replace(message, text=text, images=(), uncut="")
 
 
+def _without_files(message: Message) -> Message:
+    names = ", ".join(file.name for file in message.files)
+    text = f"{message.text}\n[Left out, since this model can't read it: {names}]".lstrip()
+    return replace(message, text=text, files=(), uncut="")
+
+
 def _without_reasoning(message: Message) -> Message:
     calls = tuple(replace(call, opaque=None) for call in message.tool_calls)
     return replace(message, reasoning="", opaque=None, tool_calls=calls)
 
 
-_WITHOUT = {"images": _without_images, "reasoning": _without_reasoning}
+_WITHOUT = {"images": _without_images, "files": _without_files, "reasoning": _without_reasoning}

@@ -34,12 +34,16 @@ _INPUT_A_MINUTE = re.compile(
 _LIMIT_HEADERS = ("x-ratelimit-limit-tokens", "x-ratelimit-limit-tokens-minute")
 _ECHOES = ("input", "failed_generation")
 _MOST_READ = 20_000
+_ABOUT_FILES = re.compile(
+    r"pdf|(?<![a-z])(?:file|document)s?(?![a-z])|content\[\]\.type|invalid message format",
+    re.IGNORECASE,
+)
 _ABOUT_IMAGES = re.compile(
     r"image|\bvision\b|multi-?modal|content\W* (?:must be|should be) a (?:valid )?string"
     r"|content\W*type|content parts?\b|content\W.{0,80}\b(?:array|list|sequence)\b",
     re.IGNORECASE,
 )
-_LEFT_OUT: tuple[Refusable, ...] = ("images", "reasoning", "tools")
+_LEFT_OUT: tuple[Refusable, ...] = ("files", "images", "reasoning", "tools")
 _FILTERED = " A refused message is sent again with each turn, so fork the session from before it."
 _REMEDIES_FOR_SETTINGS = {
     r"\btool_choice\b": ' Leave tool_choice at "auto", and ask for the tool in a message.',
@@ -114,10 +118,9 @@ def refused(
         return ModelError(f"{said} Lower max_output_tokens.", status=status)
     if status == 413 or ("overflow" in meanings and "images" not in meanings):
         return _overflow(said, status, whole)
-    if status in (400, 415, 422) and _may_be_about_images(words, connection, prompt):
-        meanings.add("images")
+    named = _attachment_named(words, connection, prompt) if status in (400, 415, 422) else None
     for what in _LEFT_OUT:  # llama.cpp and Ollama say so with a 500.
-        if what in meanings:
+        if what in meanings or what == named:
             return ModelError(said, status=status, refuses=what)
     transient = status in (408, 409, 429) or status >= 500 or "bad_sample" in meanings
     remedy = _remedy(connection, 401 if "bad_key" in meanings else status, words)
@@ -146,10 +149,16 @@ def _overflow(said: str, status: int, body: str) -> ModelError:
     return overflow
 
 
-def _may_be_about_images(words: str, connection: Connection, prompt: Prompt | None) -> bool:
-    """Servers have too many ways to refuse a picture for a list to hold them all."""
-    has_images = prompt is not None and any(message.images for message in prompt.messages)
-    return has_images and bool(_ABOUT_IMAGES.search(words.replace(connection.model, "")))
+def _attachment_named(
+    words: str, connection: Connection, prompt: Prompt | None
+) -> Refusable | None:
+    """Servers have too many ways to refuse a picture or a PDF for a list to hold them all."""
+    messages, words = prompt.messages if prompt else (), words.replace(connection.model, "")
+    has_files = any(each.files for each in messages)
+    if has_files and _ABOUT_FILES.search(words):
+        return "files"
+    is_attached = has_files or any(each.images for each in messages)
+    return "images" if is_attached and _ABOUT_IMAGES.search(words) else None
 
 
 def _beyond_rate_limit(

@@ -57,6 +57,7 @@ class RemoteModel(Model):
             **plain({name: value for name, value in options.items() if value is not None}),
         }
         self.supports_images = quirks_of(self.settings).images
+        self.supports_files = self.supports_images  # A PDF's pages are read as pictures too.
         check_settings(self.settings)
         self._cut_check = CutPromptCheck(connection, quirks_of(self.settings).may_cut_prompts)
 

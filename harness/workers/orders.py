@@ -24,7 +24,7 @@ class _Order(BaseModel):
         if len(encoded) > MAX_ORDER_BYTES:
             raise ConfigError(
                 f"This is {len(encoded):,} bytes, and at most {MAX_ORDER_BYTES:,} can be sent to "
-                "a worker. Give images by URL, and let a tool read long texts."
+                "a worker. Give images by URL, and let a tool read long texts and PDFs."
             )
         return encoded
 

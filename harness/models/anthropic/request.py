@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from harness.core.errors import ConfigError
+from harness.core.files import File
 from harness.core.messages import Image, Message, ToolCall
 from harness.core.model import Prompt
 from harness.core.records import digest
@@ -152,7 +153,7 @@ class _Dialect:
             return _Piece(b"user", _joined(self._result(message)))
         is_instruction = message.is_instruction and message.text.strip()
         text = as_users_text(message) if is_instruction else message.text
-        return _Piece(b"user", _joined([*map(_image, message.images), *_text(text)]))
+        return _Piece(b"user", _joined([*_attachments(message), *_text(text)]))
 
     def _reply(self, message: Message) -> _Piece:
         calls = [self._call(call) for call in message.tool_calls]
@@ -171,12 +172,12 @@ class _Dialect:
     def _result(self, result: Message) -> list[_Block]:
         id = _call_id(result.tool_call_id or "")
         failed = result.outcome in ("error", "denied")
-        text, images = _text(result.text) or _text(NO_TEXT), list(map(_image, result.images))
+        text, attached = _text(result.text) or _text(NO_TEXT), _attachments(result)
         if not self.has_tools:
-            return _text(f"[Result of {id}] {text[0]['text']}") + images
-        block = {"type": "tool_result", "tool_use_id": id, "content": text + images}
+            return _text(f"[Result of {id}] {text[0]['text']}") + attached
+        block = {"type": "tool_result", "tool_use_id": id, "content": text + attached}
         # A result that is marked as an error may hold only text.
-        return [block | {"is_error": True} if failed and not images else block]
+        return [block | {"is_error": True} if failed and not attached else block]
 
 
 def _tool(tool: ToolSpec) -> _Block:
@@ -186,6 +187,15 @@ def _tool(tool: ToolSpec) -> _Block:
 
 def _text(text: str) -> list[_Block]:
     return [{"type": "text", "text": text}] if text.strip() else []
+
+
+def _attachments(message: Message) -> list[_Block]:
+    return [*map(_document, message.files), *map(_image, message.images)]
+
+
+def _document(file: File) -> _Block:
+    source = {"type": "base64", "media_type": file.media_type, "data": file.data}
+    return {"type": "document", "source": source, "title": file.name}
 
 
 def _image(image: Image) -> _Block:

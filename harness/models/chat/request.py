@@ -9,8 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress, count
-from operator import attrgetter
 from string import ascii_letters, digits
 from typing import Any
 
@@ -110,8 +108,9 @@ class _Dialect:
             return to_json({"role": "tool", "content": text, "tool_call_id": call_id})
         if message.is_empty:
             return b""
-        if message.images and message.role != "user":
-            message = replace(message, text=message.text or "(an image)", images=())
+        if (message.images or message.files) and message.role != "user":
+            text = message.text or ("(an image)" if message.images else "(a file)")
+            message = replace(message, text=text, images=(), files=())
         data = encode_message(message)
         if data.pop("name", None) and message.name and self.quirks.speaker_names:
             data["name"] = valid_name(message.name)
@@ -148,24 +147,25 @@ class _Dialect:
 
 def _pieces(messages: Sequence[Message], encode: Callable[[Message], bytes]) -> list[bytes]:
     pieces = list(map(encode, messages))
-    _add_images_of_results(pieces, messages)
+    _add_attachments_of_results(pieces, messages)
     return list(filter(None, pieces))
 
 
-def _add_images_of_results(pieces: list[bytes], messages: Sequence[Message]) -> None:
-    """Only user messages may hold images, so those of results follow the group's last result."""
+def _add_attachments_of_results(pieces: list[bytes], messages: Sequence[Message]) -> None:
+    """Only user messages may hold images and PDFs, so those of results follow the last result."""
     added = 0
-    for index in compress(count(), map(attrgetter("images"), messages)):
+    for index in [at for at, each in enumerate(messages) if each.images or each.files]:
         result = messages[index]
         if result.role == "tool":
             while index + 1 < len(messages) and messages[index + 1].role == "tool":
                 index += 1
             added += 1
-            pieces.insert(index + added, _images_of(result))
+            pieces.insert(index + added, _attachments_of(result))
 
 
-def _images_of(result: Message) -> bytes:
-    carrier = Message.user(f"[Images from the tool {result.name}]", images=result.images)
+def _attachments_of(result: Message) -> bytes:
+    note = f"[{'Files' if result.files else 'Images'} from the tool {result.name}]"
+    carrier = Message.user(note, images=result.images, files=result.files)
     return to_json(encode_message(carrier))
 
 

@@ -126,9 +126,13 @@ def _message(role: str, content: str | list[_Item]) -> _Item:
 
 def _content(message: Message) -> str | list[_Item]:
     text = message.text if message.text.strip() else ""
-    if not message.images:
+    if not (message.images or message.files):
         return text
     parts = [{"type": "input_text", "text": text}] if text else []
+    parts += [
+        {"type": "input_file", "filename": file.name, "file_data": file.url}
+        for file in message.files
+    ]
     return parts + [
         {"type": "input_image", "image_url": image.url, "detail": image.detail or "auto"}
         for image in message.images

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import base64
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from harness.core.answers import AnswerProblem
+from harness.core.errors import ConfigError
 from harness.core.event_json import answer_json, message_json
-from harness.core.messages import Approval
+from harness.core.files import File
+from harness.core.messages import Approval, Message
 from harness.core.protocols import SessionInfo
-from harness.core.records import well_formed
 from harness.core.snapshot import RunSnapshot, Status
 
 
@@ -21,17 +23,31 @@ class _Given(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class NewFile(_Given):
+    """A PDF, a picture or a text file. Its type comes from its content."""
+
+    name: str = Field(examples=["notes.txt"])
+    data: str = Field(description="Its bytes, in base64.", examples=["SGVsbG8K"])
+
+    def read(self) -> File:
+        try:
+            content = base64.b64decode("".join(self.data.split()), validate=True)
+        except ValueError as error:
+            raise ConfigError(f"The data of {self.name:.80} is not base64. Encode it.") from error
+        return File.from_bytes(content, self.name)
+
+
 class NewTurn(_Given):
     """A message that starts a turn."""
 
-    message: str = Field(min_length=1, examples=["What is the weather in Oslo?"])
+    message: str = Field(examples=["What is the weather in Oslo?"])
+    files: list[NewFile] = Field(default=[], max_length=100)
 
-    @field_validator("message", mode="before")
-    @classmethod
-    def _as_it_is_stored(cls, text: object) -> object:
-        if isinstance(text, str) and not text.strip():
-            raise ValueError("it is empty; send some text")
-        return well_formed(text) if isinstance(text, str) else text
+    def read(self) -> Message:
+        """Raises ConfigError for a file that no model reads. A large PDF takes a while."""
+        if not (self.message.strip() or self.files):
+            raise ConfigError("The message is empty; send some text.")
+        return Message.user(self.message, files=[each.read() for each in self.files])
 
 
 class Decision(_Given):

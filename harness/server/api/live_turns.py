@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from harness.core import errors
 from harness.core.events import Event, Notice, TurnFinished
-from harness.core.messages import Approval
+from harness.core.messages import Approval, Message
 from harness.core.snapshot import RunSnapshot
 
 from .bodies import Answer
@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.5
 class LiveTurn:
     """One `send` or `resume` on the host, which any number of clients can follow."""
 
-    def __init__(self, key: str | None = None, message: str = "") -> None:
+    def __init__(self, key: str | None = None, message: Message | None = None) -> None:
         self.key, self.message = key, message
         self.feed = Feed()
         self.has_events = False
@@ -45,7 +45,9 @@ class LiveTurn:
 
     def is_last_in(self, snapshot: RunSnapshot) -> bool:
         """Whether the session's last turn is this one. A resume has no message of its own."""
-        return bool(snapshot.turns) and self.message in ("", _message_of(snapshot, -1))
+        return bool(snapshot.turns) and (
+            not self.message or _began_with(snapshot, -1, self.message)
+        )
 
     def end(self, outcome: Answer | Failure) -> None:
         self._outcome = outcome
@@ -75,7 +77,7 @@ class LiveTurns:
         self._stopping = False
         self._line = asyncio.Lock()
 
-    async def send(self, id: str, message: str, key: str | None, deps: Any) -> LiveTurn:
+    async def send(self, id: str, message: Message, key: str | None, deps: Any) -> LiveTurn:
         """Begin a turn, or find the one that has this key."""
         await self._wait_in_line()
         if key is not None and (repeated := await self._with_key(id, key, message)):
@@ -126,7 +128,7 @@ class LiveTurns:
         async with self._line:
             await asyncio.sleep(0)
 
-    async def _with_key(self, id: str, key: str, message: str) -> LiveTurn | None:
+    async def _with_key(self, id: str, key: str, message: Message) -> LiveTurn | None:
         """The stored answer that a key has, or its running turn. None if it is still to be run."""
         snapshot = RunSnapshot()
         with suppress(errors.SessionNotFoundError):
@@ -191,20 +193,25 @@ class LiveTurns:
             yield _last_frame(Failure.of(error))
 
 
-def _turn_with_key(snapshot: RunSnapshot, key: str | None, message: str) -> int | None:
+def _turn_with_key(snapshot: RunSnapshot, key: str | None, message: Message | None) -> int | None:
     """The index of the turn that has this key. It is an error if its message was another."""
-    if key is None:
+    if key is None or message is None:
         return None
     for index, turn in enumerate(snapshot.turns):
         if turn.key == key:
-            if _message_of(snapshot, index) != message:
+            if not _began_with(snapshot, index, message):
                 raise key_reused()
             return index
     return None
 
 
-def _message_of(snapshot: RunSnapshot, turn: int) -> str | None:
-    return next((each.text for each in snapshot.messages_of(turn) if each.role == "user"), None)
+def _began_with(snapshot: RunSnapshot, turn: int, message: Message) -> bool:
+    first = next((each for each in snapshot.messages_of(turn) if each.role == "user"), None)
+    return first is not None and _content(first) == _content(message)
+
+
+def _content(message: Message) -> object:
+    return message.text, message.images, message.files
 
 
 def _last_frame(outcome: Answer | Failure) -> bytes:

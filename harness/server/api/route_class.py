@@ -19,7 +19,8 @@ from harness.core.errors import HarnessError
 
 from .errors import Failure
 
-MAX_BODY_BYTES = 4_000_000
+MAX_BODY_BYTES = 28_000_000
+"""Room for the largest file, in base64."""
 
 
 def route_class(max_body_bytes: int) -> type[APIRoute]:

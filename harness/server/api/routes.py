@@ -139,7 +139,8 @@ def _add_turn_routes(router: APIRouter, turns: LiveTurns, callers: Callers, admi
         idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
     ) -> Answer | Response:
         """Send a message, to a new session if there is none of this id."""
-        turn = await turns.send(id, body.message, idempotency_key, await callers.deps(request))
+        message = await run_in_threadpool(body.read) if body.files else body.read()
+        turn = await turns.send(id, message, idempotency_key, await callers.deps(request))
         return await _reply(request, turn)
 
     @router.post("/{id}/approvals", response_model=Answer, responses=_OR_EVENTS)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from harness.core.errors import ConfigError
 from harness.core.events import Emit
-from harness.core.messages import Approval
+from harness.core.messages import Approval, Message
 from harness.core.protocols import Store
 from harness.core.snapshot import RunSnapshot
 from harness.host import Host
@@ -25,7 +25,7 @@ class TurnHost(Protocol):
     def store(self) -> Store: ...
 
     async def send(
-        self, id: str, messages: str, *, key: str | None, deps: Any, on_event: Emit, wait: float
+        self, id: str, messages: Message, *, key: str | None, deps: Any, on_event: Emit, wait: float
     ) -> RunSnapshot: ...
 
     async def resume(

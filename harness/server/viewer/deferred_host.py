@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness.core.messages import Approval
+from harness.core.messages import Approval, Message
 from harness.core.protocols import Store
 from harness.core.snapshot import RunSnapshot
 from harness.core.threads import in_own_thread
@@ -22,7 +22,7 @@ class DeferredHost:
         self._opening: asyncio.Future[Host] | None = None
         self._host: Host | None = None
 
-    async def send(self, id: str, messages: str, **options: Any) -> RunSnapshot:
+    async def send(self, id: str, messages: Message, **options: Any) -> RunSnapshot:
         return await (await self._opened()).send(id, messages, **options)
 
     async def resume(

@@ -97,6 +97,8 @@ def _conversation(snapshot: RunSnapshot) -> Iterator[str]:
             yield from ("Before it was cut to the size limit:", _fenced(message.uncut))
         for image in message.images:
             yield f"Image: {_span(image_label(image))}"
+        for file in message.files:
+            yield f"File: {_span(file.label)}"
         for call in message.tool_calls:
             yield from (f"Call {_span(call.name)} {_span(call.id)}", _fenced(call.arguments))
     if snapshot.status != "idle":

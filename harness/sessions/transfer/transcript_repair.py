@@ -145,6 +145,7 @@ def _as_note(result: Message) -> Message:
         + result.text,
         uncut=result.uncut,
         images=result.images,
+        files=result.files,
         opaque=result.opaque,
         injected=True,
         time=result.time,

@@ -95,6 +95,8 @@ def _page_of_text(message: Message, position: int, offset: int, size: int) -> st
     page = text[offset : offset + size].encode()[:size].decode(errors="ignore")
     end = offset + len(page)
     about = f"{_speaker(message)}, characters {offset}-{end} of {len(text)}"
+    for file in message.files:
+        about += f", PDF not shown: {file.name}"
     if message.images:
         about += f", images not shown: {len(message.images)}"
     more = f"\n[More: {RECALL}(position={position}, offset={end})]" if end < len(text) else ""

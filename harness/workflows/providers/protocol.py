@@ -48,7 +48,7 @@ class AgentResult:
         """Reads an attempt's ended session. Raises HarnessError if it has no whole answer."""
         problem = snapshot.answer_problem()
         # A node's prompt has no picture, and an agent that comes across one is told of the gap.
-        if problem and problem is not AnswerProblem.IMAGE_LEFT_OUT:
+        if problem and problem not in (AnswerProblem.IMAGE_LEFT_OUT, AnswerProblem.FILE_LEFT_OUT):
             raise IncompleteAnswerError(
                 f"The agent gave no whole answer. {problem.description} "
                 f"See its transcript (stop reason: {snapshot.turns[-1].stop_reason}).",
