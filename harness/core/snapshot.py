@@ -18,6 +18,7 @@ from .records import Record
 from .request_record import restore
 from .requests import Request, Setup
 from .schemas import json_in
+from .text_arguments import with_text_decoded
 from .transcript import Transcript, ending_result
 from .usage import Usage, total_of
 
@@ -145,8 +146,9 @@ class RunSnapshot(BaseModel):
 
     @property
     def open_calls(self) -> list[ToolCall]:
-        """The calls that have no result yet."""
-        return Transcript.of(self.transcript).open_calls
+        """The calls that have no result yet, with the arguments that their tools would get."""
+        calls = Transcript.of(self.transcript).open_calls
+        return [with_text_decoded(call, self.requests) for call in calls]
 
     @property
     def text(self) -> str:

@@ -60,7 +60,7 @@ class ToolStep:
                 await self._run_together(ready, turn)
                 has_run = True
             # Later batches are still asked about, but they must not overtake a call that waits.
-            is_held_up = is_held_up or any(call in batch for call in turn.transcript.open_calls)
+            is_held_up = is_held_up or any(call in batch for call in turn.snapshot.open_calls)
         # Questions come one at a time, and only on a pass in which nothing ran, so that each is
         # about the world as it now is.
         return has_run or not turn.snapshot.pending or await self._ask_approver(turn)
@@ -97,7 +97,7 @@ class ToolStep:
         """Put one of this agent's own calls to the outermost approver. False if it can't be."""
         chain = [*(each.oversight for each in turn.ancestors), self._oversight]
         approver = next((each.approver for each in chain if each.approver is not None), None)
-        call = next((c for c in turn.transcript.open_calls if turn.call_state(c.id).waiting), None)
+        call = next((c for c in turn.snapshot.open_calls if turn.call_state(c.id).waiting), None)
         if approver is None or call is None:
             return False
         async with turn.slots.question if turn.slots else nullcontext():
