@@ -63,7 +63,9 @@ def hint_for(message: Message, ctx: Context) -> str:
     if not (stored := at_position(message.position, ctx.transcript)):
         return ""
     text = stored.uncut or stored.text or "".join(call.arguments for call in stored.tool_calls)
-    return recall_hint(ctx.recall_tool, stored.position, text, images=bool(stored.images))
+    return recall_hint(
+        ctx.recall_tool, stored.position, text, images=bool(stored.images or stored.files)
+    )
 
 
 def clipped(message: Message, chars: int, ctx: Context) -> Message:

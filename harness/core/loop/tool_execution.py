@@ -85,7 +85,13 @@ def clipped(result: Message, chars: int, hint: Callable[[str], str] = lambda sto
 def _success(call: ToolCall, content: Content) -> Message:
     kind = END_TURN if content.ends_turn else ""
     return result_of(
-        call, "ok", content.text, images=content.images, details=content.details, kind=kind
+        call,
+        "ok",
+        content.text,
+        images=content.images,
+        files=content.files,
+        details=content.details,
+        kind=kind,
     )
 
 

@@ -1,4 +1,4 @@
-"""Turning what a tool returns into text and pictures for the model, whole or not at all."""
+"""Turning what a tool returns into text, pictures and files for the model, whole or not at all."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json, to_jsonable_python
 
 from harness.core.errors import ToolError
+from harness.core.files import File
 from harness.core.messages import Image
 from harness.core.records import MAX_NESTING, plain
 from harness.core.tools import EndTurn, ToolResult
@@ -33,6 +34,7 @@ class Content(NamedTuple):
     images: tuple[Image, ...] = ()
     details: dict[str, Any] | None = None
     ends_turn: bool = False
+    files: tuple[File, ...] = ()
 
 
 class ValueReader:
@@ -45,14 +47,15 @@ class ValueReader:
         self._timed_out = timed_out
         self._items = 0
         self._images: list[Image] = []
+        self._files: list[File] = []
 
     def read(self, value: Any) -> Content:
-        """Text stays as it is, pictures are set apart, and anything else becomes JSON."""
+        """Text stays as it is, pictures and files are set apart, and the rest becomes JSON."""
         if isinstance(value, EndTurn):
             return self.read(value.value)._replace(ends_turn=True)
         if isinstance(value, ToolResult):
             return self.read(value.value)._replace(details=plain(value.details) or None)
-        return Content(self._text(value), tuple(self._images))
+        return Content(self._text(value), tuple(self._images), files=tuple(self._files))
 
     async def collect(self, items: AsyncIterator[Any]) -> list[Any]:
         return [self._counted(item) async for item in items]
@@ -65,9 +68,12 @@ class ValueReader:
         if isinstance(value, Image):
             self._images.append(value)
             return ""
+        if isinstance(value, File):
+            self._files.append(value)
+            return ""
         if isinstance(value, Iterator):
             value = list(map(self._counted, value))
-        if isinstance(value, list | tuple) and any(isinstance(each, Image) for each in value):
+        if isinstance(value, list | tuple) and any(isinstance(x, Image | File) for x in value):
             return "\n".join(filter(None, map(self._text, value)))
         return to_json(self._as_json(value, 0)).decode()
 
@@ -82,6 +88,9 @@ class ValueReader:
         if isinstance(value, Image):
             self._images.append(value)
             return f"(picture {len(self._images)})"
+        if isinstance(value, File):
+            self._files.append(value)
+            return f"(file {value.name})"
         if isinstance(value, Mapping):
             value = _Pairs(getattr(value, "multi_items", value.items)())  # As in a URL's query.
         if isinstance(value, _Pairs):
