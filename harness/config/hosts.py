@@ -101,11 +101,8 @@ class WorkspaceHost(_ModelOwningHost):
     def __init__(self, settings: Settings, store: Store, notify: Notify) -> None:
         self._equipment: dict[object, Equipment] = {}
         with ExitStack() as servers:
-            self._mcp_tools = (
-                tuple(servers.enter_context(McpTools(*settings.mcp, on_failure=notify)))
-                if settings.mcp
-                else ()
-            )
+            mcp = McpTools(*settings.mcp, on_failure=notify, root=settings.folder)
+            self._mcp_tools = tuple(servers.enter_context(mcp)) if settings.mcp else ()
             self._equipment_for(settings)  # A mistake in it must not wait for a download.
             self.settings, model = self._start_model(settings, notify)
             super().__init__(self._runner_for(self.settings, model), store)

@@ -49,6 +49,11 @@ _REMEDIES_FOR_SETTINGS = {
     r"\btool_choice\b": ' Leave tool_choice at "auto", and ask for the tool in a message.',
     r"\btemperature\b": " Leave the temperature unset.",
     r"\breasoning[_. ]?effort\b|does not support thinking": " Leave reasoning_effort unset.",
+    # As OpenAI, Groq, Gemini and others refuse too many tools.
+    r"(?i)\btools\W+(?:array too long|maximum number of items)|at most \d+ function declarations"
+    r"|too many tools|more than \d+ tools|(?:maximum|number of) tools": (
+        ' Offer fewer tools. For an MCP server, list those that you need in its "includeTools".'
+    ),
 }
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 # An error inside a stream has no status, only the name of its kind.

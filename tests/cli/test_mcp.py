@@ -45,3 +45,15 @@ def test_a_file_in_the_current_folder_is_not_read_unasked(chat, server, tmp_path
         file_of(tmp_path / name, BY_HAND, "a")
     chat(["Hi"])
     assert "__a" not in json.dumps(server.requests[-1])
+
+
+def test_a_files_workspace_is_the_root_and_a_wrong_server_is_one_line(
+    command, flags, server, tmp_path
+):
+    (root := tmp_path / "project").mkdir()
+    good = file_of(tmp_path / "good.json", BY_HAND, "${workspaceFolderBasename}")
+    bad = file_of(tmp_path / "bad.json", "${input:key}")
+    server.reply("Done")
+    result = command("run", *flags, "--root", root, "--mcp", bad, "--mcp", good, "Go")
+    assert result.stdout == "Done\n" and "MCP_INPUT_KEY" in result.stderr
+    assert "good__project" in json.dumps(server.requests[-1])

@@ -69,6 +69,9 @@ def test_too_many_tokens_is_an_overflow_even_with_images(server, make_runner):
     [
         ("`temperature` is deprecated for this model.", "Leave the temperature unset"),
         ('"gemma3" does not support thinking', "Leave reasoning_effort unset"),
+        ("Invalid 'tools': array too long. Expected an array with maximum length 128", "MCP"),
+        ("'tools' : maximum number of items is 128", "includeTools"),
+        ("At most 512 function declarations can be specified.", "includeTools"),
         ("messages[0].content must be a string", "must be a string.$"),
         ("9 > 8, which is the maximum allowed number of output tokens", "Lower max_output_tokens"),
     ],

@@ -9,13 +9,17 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from harness import ConfigError, Image, Runner, RunSnapshot
+from harness.models import model_named
 from harness.testing import ScriptedModel, call
 from harness.tools import McpServer, McpTools
+from tests.support.requirements import need
 from tests.support.servers import Call
 
 REAL = str(Path(__file__).parents[1] / "support/servers" / "mcp_server.py")
@@ -37,14 +41,16 @@ def result(tools, name, /, *, timeout=30, **arguments):
 def real():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OUR_SECRET", "ours")
+        patch.setenv("https_proxy", "http://proxy.invalid")
+        patch.setenv("NODE_EXTRA_CA_CERTS", "ca.pem")
         with McpTools(python("s", REAL, env={"GIVEN": "theirs"})) as tools:
             yield tools
 
 
 @contextmanager
-def listening(port=0):
+def listening(port=0, transport="http"):
     with subprocess.Popen(
-        [sys.executable, REAL, "http", str(port)], stdout=subprocess.PIPE
+        [sys.executable, REAL, transport, str(port)], stdout=subprocess.PIPE
     ) as child:
         try:
             yield int(child.stdout.readline())
@@ -94,7 +100,7 @@ def test_an_http_server_gets_its_headers_and_is_used_again_after_a_kill(tmp_path
 def test_images_structured_content_and_errors_reach_the_model(real):
     picture = result(real, "s__picture")
     assert picture.images == (Image.from_bytes(b"dot"),)
-    assert picture.text.startswith("A dot\n[Left out: image/svg+xml")
+    assert picture.text.startswith("A dot\n<svg/>")
     assert result(real, "s__structured").text == '{"city": "Tromsø"}'
     refused = result(real, "s__refuse").text
     assert refused.startswith("Error: ") and "No such order" in refused
@@ -109,6 +115,8 @@ def test_a_call_that_times_out_leaves_the_server_running(real):
 def test_a_server_gets_the_variables_given_to_it_and_none_of_our_secrets(real):
     variables = json.loads(result(real, "s__variables").text)
     assert variables["GIVEN"] == "theirs"
+    assert variables["https_proxy"] == "http://proxy.invalid"
+    assert variables["NODE_EXTRA_CA_CERTS"] == "ca.pem"
     assert "OUR_SECRET" not in variables
 
 
@@ -167,33 +175,137 @@ async def test_a_cancelled_start_leaves_no_process(tmp_path):
         os.kill(pid, 0)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_names_servers_with_variables_and_keys_of_other_programs(
-    tmp_path, monkeypatch, encoding
+def test_an_sse_server_is_found_without_a_hint_and_used_again_after_a_kill(tmp_path):
+    with listening(transport="sse") as port:
+        url = f"http://127.0.0.1:{port}/sse"
+        hinted = McpServer("s", url=url, sse=True, headers={"X-Key": "k"})
+        with McpTools(hinted, McpServer("plain", url=url)) as tools:
+            assert result(tools, "s__header", name="x-key").text == "k"
+            assert result(tools, "plain__add", a=1, b=2).text == "3"
+            assert "unknown" in result(tools, "s__charge_and_die", ledger=str(tmp_path / "l")).text
+            with listening(port, "sse"):
+                assert result(tools, "s__add", a=1, b=1).text == "2"
+
+
+class Sessions(BaseHTTPRequestHandler):
+    """Streamable HTTP with sessions, whose one tool answers with the status that it is given."""
+
+    def log_message(self, *args):
+        pass
+
+    def do_GET(self):
+        self.send_error(405)
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        state, session, status = self.server, self.headers["Mcp-Session-Id"], 200
+        reply = {"tools": [{"name": "a", "inputSchema": {"type": "object"}}]}
+        if request["method"] == "initialize":
+            session = state.session = os.urandom(8).hex()
+            reply = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+            reply["serverInfo"] = {"name": "s", "version": "1"}
+        elif session != state.session:
+            status = state.stale_status if session else 400
+        elif request["method"] == "tools/call":
+            status = request["params"]["arguments"].get("status", 200)
+            state.calls.append(session)
+            reply = {"content": [{"type": "text", "text": "ran"}]}
+        answer = {"result": reply} if status == 200 else {"error": {"code": -1, "message": "No"}}
+        self.send_response(status if "id" in request else 202)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Mcp-Session-Id", session or "")
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request.get("id")} | answer).encode())
+
+
+@pytest.fixture
+def sessions():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Sessions) as server:
+        server.session, server.calls = "", []
+        server.url = f"http://127.0.0.1:{server.server_port}/mcp"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("status", "is_resent"), [(400, True), (404, True), (503, False)])
+def test_a_forgotten_session_is_replaced_and_only_a_call_turned_away_is_resent(
+    sessions, status, is_resent
 ):
-    monkeypatch.setenv("TOOL", "set")
-    entry = {"command": sys.executable, "args": [BY_HAND, "${TOOL}", "${UNSET:-x}", 7], "env": None}
-    servers = {"s": entry | {"autoApprove": [], "timeout": 5}, "off": {"disabled": True}}
-    (path := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}), encoding)
-    with McpTools(path) as tools:
-        assert {each.name: each.timeout for each in tools} == {"s__set": 5, "s__x": 5, "s__7": 5}
+    with McpTools(McpServer("s", url=sessions.url)) as tools:
+        sessions.session, sessions.stale_status = "forgotten", status
+        assert (result(tools, "s__a").text == "ran") is is_resent
+        assert result(tools, "s__a").text == "ran"
+    assert len(sessions.calls) == 1 + is_resent
+
+
+def test_a_call_refused_for_its_arguments_is_sent_once_and_keeps_the_session(sessions):
+    with McpTools(McpServer("s", url=sessions.url)) as tools:
+        assert "answered: No" in result(tools, "s__a", status=400).text
+        assert result(tools, "s__a").text == "ran"
+    assert sessions.calls == [sessions.session] * 2
+
+
+def test_a_server_on_this_machine_is_reached_past_a_proxy_and_a_wrong_hint(
+    sessions, server, monkeypatch
+):
+    monkeypatch.setenv("http_proxy", server.url)
+    monkeypatch.setenv("no_proxy", "")
+    with McpTools(McpServer("s", url=sessions.url, sse=True)) as tools:
+        assert result(tools, "s__a").text == "ran"
+
+
+@pytest.fixture(scope="module")
+def by_hand():
+    with McpTools(python("s", BY_HAND, "sloppy", "typed")) as tools:
+        yield tools
+
+
+def texts(*given):
+    return [{"type": "text", "text": each} for each in given]
+
+
+def blob(data, media_type):
+    return {"type": "resource", "resource": {"uri": "a:b", "blob": data, "mimeType": media_type}}
 
 
 @pytest.mark.parametrize(
-    ("servers", "cause"),
+    ("content", "structured", "read"),
     [
-        ("[]", "must have the form"),
-        ('{"s": {},}', "not JSON.*line 1"),
-        ('{"s": {}, "s": {}}', "given twice"),
-        ('{"s": {}}', 'either a "command" or a "url"'),
-        ('{"s": {"command": "x", "args": "a b"}}', "args: .*list"),
-        ('{"s": {"command": "${UNSET}"}}', "UNSET is not set"),
-        ('{"s": {"command": "x", "timeout": 60000}}', "in seconds"),
-        ('{"s": {"type": "sse", "url": "http://127.0.0.1"}}', 'Use "stdio" or "http"'),
-        ('{"s": {"url": "http://127.0.0.1", "headers": {"K": "a\\nb"}}}', "one line"),
+        (texts("Made 41"), None, "Made 41"),
+        (texts("Two"), {"all": ["a", "b"]}, 'Two\n{"all": ["a", "b"]}'),
+        (texts('{"a":1,"b":2}'), {"b": 2, "a": 1}, '{"a":1,"b":2}'),
+        (texts("1", "2"), {"result": [1, 2]}, "1\n2"),
+        (texts("Words"), {"content": "Words"}, "Words"),
+        (None, None, "(No content.)"),
+        (None, {"a": 1}, '{"a": 1}'),
+        (texts("Two"), ["a", "b"], 'Two\n{"result": ["a", "b"]}'),
+        ([*texts("And"), {"type": "json", "json": 1}], None, 'And\n{"type": "json", "json": 1}'),
+        ([blob("YSxi", "text/csv")], None, "[Resource a:b]\na,b"),
     ],
 )
-def test_a_wrong_file_is_refused_with_its_name_and_the_cause(tmp_path, servers, cause):
-    (path := tmp_path / "mcp.json").write_text(f'{{"mcpServers": {servers}}}')
-    with pytest.raises(ConfigError, match=f"mcp.json.*{cause}"):
-        McpTools(path)
+def test_every_part_of_a_result_reaches_the_model_once(by_hand, content, structured, read):
+    given = {"content": content, "structuredContent": structured}
+    given = {key: value for key, value in given.items() if value}
+    assert result(by_hand, "s__typed", result=given).text == read
+
+
+def test_a_program_that_speaks_only_the_newer_protocol_works():
+    with McpTools(python("s", BY_HAND, "newer")) as tools:
+        assert result(tools, "s__newer").text == "ran newer"
+
+
+def test_a_tool_with_sloppy_schemas_works(by_hand):
+    assert result(by_hand, "s__sloppy").text == "ran sloppy"
+
+
+def test_the_real_model_finishes_a_tool_loop_with_a_published_server(llama):
+    need(find_spec("mcp_server_time"), "mcp-server-time is not installed")
+    clock = python("clock", "-m", "mcp_server_time", include_tools=["convert_time"])
+    address = {"base_url": llama.base_url, "api_key": llama.api_key}
+    model = model_named("local-model", **address, temperature=0, max_output_tokens=120)
+    with McpTools(clock) as tools, Runner(model, tools=tools) as runner:
+        snapshot = runner.run_turn_sync(RunSnapshot(), "Convert 03:15 from UTC to Asia/Kolkata.")
+    (answer,) = (json.loads(each.text) for each in snapshot.transcript if each.role == "tool")
+    assert answer["target"]["datetime"].endswith("T08:45:00+05:30")
+    assert "8:45" in snapshot.text or "5.5" in snapshot.text  # Either is from the result.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import json
+from contextlib import suppress
+from typing import Any
 
 from mcp import types
 
@@ -14,15 +16,37 @@ from harness.core.messages import Image
 def content_of(result: types.CallToolResult) -> str | list[str | Image]:
     """Raises ToolError if the server marked the result as one."""
     parts = [_part(block) for block in result.content]
-    # Servers repeat structured content as text, and the model needs it only once.
-    has_text = any(isinstance(each, types.TextContent) and each.text for each in result.content)
-    if result.structured_content is not None and not has_text:
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    texts = [each.text for each in result.content if isinstance(each, types.TextContent)]
+    structured = result.structured_content
+    if structured is not None and not _repeats(structured, texts):
+        parts.append(json.dumps(structured, ensure_ascii=False))
     text = "\n".join(part for part in parts if isinstance(part, str) and part)
-    if result.is_error:
-        raise ToolError(text or "The tool failed, and its server gave no reason.")
     images = [part for part in parts if isinstance(part, Image)]
+    if result.is_error:
+        text = text or "The tool failed, and its server gave no reason."
+        raise ToolError(text + "\n[Left out: an image, which an error can't hold.]" * len(images))
     return [text, *images] if images else text or "(No content.)"
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Whether the texts hold the same data, which the model needs only once.
+
+    SDKs wrap a value that is no object under one key, and send a list as a text for each item.
+    """
+    values = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        values += structured.values()
+    blocks = [{"type": "text", "text": text} for text in texts]
+    parsed = [_parsed(text) for text in texts]
+    forms = [*texts, *parsed, texts, parsed, blocks] if texts else []
+    return any(value in forms for value in values)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _part(block: types.ContentBlock) -> str | Image:
@@ -36,11 +60,18 @@ def _part(block: types.ContentBlock) -> str | Image:
     resource = block.resource
     if isinstance(resource, types.TextResourceContents):
         return f"[Resource {resource.uri}]\n{resource.text}"
-    return _binary(resource.blob, resource.mime_type or "binary")
+    content = _binary(resource.blob, resource.mime_type or "binary")
+    return f"[Resource {resource.uri}]\n{content}" if isinstance(content, str) else content
 
 
-def _binary(data: str, media_type: str) -> str | Image:
+def _binary(encoded: str, media_type: str) -> str | Image:
+    """An image, or text such as CSV or SVG that was sent as bytes."""
     try:
-        return Image.from_bytes(base64.b64decode(data), media_type.lower())
+        data = base64.b64decode(encoded)
+        with suppress(UnicodeError):
+            is_text = not media_type.startswith(("image/", "audio/")) or "svg" in media_type
+            if is_text and b"\0" not in data and not data.startswith(b"%PDF"):
+                return data.decode("utf-8-sig")
+        return Image.from_bytes(data, media_type.lower())
     except ValueError as error:  # The tool did its work, so this must not read as a failure.
         return f"[Left out: {media_type} data. {error}]"

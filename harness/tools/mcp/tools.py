@@ -16,7 +16,8 @@ from harness.core.messages import ToolCall
 from harness.core.threads import in_own_thread, to_the_end
 from harness.core.tools import Tool
 
-from .servers import McpServer, read_servers
+from .files import read_servers
+from .servers import McpServer
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
@@ -33,23 +34,28 @@ class McpTools:
     The connections live on an event loop of their own, so turns on any loop can share them.
 
     Args:
-        sources: Servers, and paths of "mcpServers" JSON files.
-        on_failure: Gets one line for each server that won't start, and the rest go on.
+        sources: Servers, and paths of MCP files.
+        on_failure: Gets one line for each server that is wrong or won't start, and the rest go on.
             Without it, such a server is a ConfigError.
+        root: What `${workspaceFolder}` means in a file that is not in a project's `.vscode` or
+            `.cursor` folder.
     """
 
     def __init__(
-        self, *sources: McpServer | str | Path, on_failure: Callable[[str], None] | None = None
+        self,
+        *sources: McpServer | str | Path,
+        on_failure: Callable[[str], None] | None = None,
+        root: str | Path = ".",
     ) -> None:
-        self._servers = [
-            server
-            for source in sources
-            for server in ([source] if isinstance(source, McpServer) else read_servers(source))
-        ]
-        for name, count in Counter(each.name for each in self._servers).items():
-            if count > 1:
-                raise ConfigError(f'Two MCP servers are named "{name}". Rename one.')
-        self._on_failure = on_failure
+        self._on_failure = on_failure or _refuse
+        self._servers: dict[str, McpServer] = {}
+        folder = Path(root).expanduser().resolve()
+        for source in sources:
+            if isinstance(source, McpServer):
+                self._add(source)
+            else:
+                for server in read_servers(source, folder, self._on_failure):
+                    self._add(server)
         self._held = ExitStack()
         self._portal: BlockingPortal | None = None
         self._tools: list[Tool] = []
@@ -84,6 +90,10 @@ class McpTools:
     async def __aexit__(self, *exc: object) -> None:
         await to_the_end(in_own_thread(self.__exit__))
 
+    def _add(self, server: McpServer) -> None:
+        if self._servers.setdefault(server.name, server) != server:
+            self._on_failure(f'Two MCP servers are named "{server.name}". Rename the second.')
+
     def _open(self) -> tuple[BlockingPortal, list[ServerLink]]:
         try:
             from anyio.from_thread import start_blocking_portal
@@ -92,7 +102,7 @@ class McpTools:
         except ImportError as error:
             raise missing_extra("mcp", "An MCP server") from error
         portal = self._held.enter_context(start_blocking_portal(name="harness-mcp"))
-        links = [ServerLink(server) for server in self._servers]
+        links = [ServerLink(server) for server in self._servers.values()]
         self._held.callback(portal.call, _close_all, links)
         return portal, links
 
@@ -106,13 +116,15 @@ class McpTools:
         for link, outcome in zip(links, started, strict=True):
             if isinstance(outcome, list):
                 offered += [(link, each) for each in outcome]
-            elif self._on_failure and isinstance(outcome, ConfigError):
+            elif isinstance(outcome, ConfigError):
                 self._on_failure(str(outcome))
             else:
                 raise outcome
         names = _names([(link.server.name, each.name) for link, each in offered])
         self._tools = [
-            self._tool(portal, name, *pair) for name, pair in zip(names, offered, strict=True)
+            self._tool(portal, name, link, listed)
+            for name, (link, listed) in zip(names, offered, strict=True)
+            if link.server.offers(listed.name)
         ]
         self._portal = portal
 
@@ -143,6 +155,10 @@ class McpTools:
             timeout=server.timeout,
             parallel=read_only,
         )
+
+
+def _refuse(problem: str) -> None:
+    raise ConfigError(problem)
 
 
 async def _start_all(links: list[ServerLink]) -> list[list[types.Tool] | BaseException]:

@@ -1,4 +1,4 @@
-"""A real MCP server, made with the SDK. With the argument "http" it prints its port and listens."""
+"""A real MCP server, made with the SDK. Given "http" or "sse", it prints its port and listens."""
 
 import os
 import signal
@@ -63,9 +63,10 @@ def charge_and_die(ledger: str) -> str:
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-if sys.argv[1:2] == ["http"]:
+if sys.argv[1:]:
+    app = server.sse_app() if sys.argv[1] == "sse" else server.streamable_http_app()
     listener = socket.create_server(("127.0.0.1", int(sys.argv[2])))
     print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])
 else:
     server.run()
