@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from pathlib import Path
 from typing import IO, get_args
@@ -48,7 +47,7 @@ def ls(as_json: bool, session_dir: str | None) -> None:
     """List sessions, newest first."""
     infos = sorted(open_store(session_dir).list(), key=lambda info: info.updated_at, reverse=True)
     if as_json:
-        click.echo(json.dumps([display.as_json(info) for info in infos], indent=2))
+        click.echo(display.as_json(infos))
     elif infos:
         _say(*display.listing(infos))
     else:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import groupby
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json
 
 from harness import Message, RunSnapshot, SessionInfo
 from harness.sessions import SalvageReport, image_label, speaker_label
@@ -22,8 +21,8 @@ if TYPE_CHECKING:
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 
 
-def as_json(info: SessionInfo) -> dict[str, Any]:
-    return asdict(info) | {"updated_at": to_jsonable_python(info.updated_at)}
+def as_json(infos: Sequence[SessionInfo]) -> str:
+    return to_json(infos, indent=2, ensure_ascii=True).decode()
 
 
 def listing(infos: Sequence[SessionInfo]) -> list[str]:

@@ -14,9 +14,11 @@ from .stored_workspace import workspace_of
 def latest_id(store: JournalStore, folder: str) -> str:
     """Of this folder's sessions, the one that changed last."""
     quoted = to_json(stored := as_stored(folder))
-    for info in store.newest_first(lambda data: quoted in data or b'"workspace"' not in data):
+    for info, its_folder in store.newest_first(lambda x: quoted in x or b'"workspace"' not in x):
         is_damaged = info.status == "damaged"
-        if (info.turns or is_damaged) and _can_continue(store, info.id, stored, is_damaged):
+        # With no folder, it is an application's session, or one whose folder can't be read.
+        may_be_here = its_folder in (stored, None) and (info.turns or is_damaged)
+        if may_be_here and _can_continue(store, info.id, stored, is_damaged):
             return info.id
     raise SessionNotFoundError(
         f"There is no session to continue in {folder}. Leave out --continue to start one, or "

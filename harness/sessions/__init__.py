@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .file_store import FileStore
     from .held_store import HeldStore
     from .ids import new_session_id
+    from .listing import RecentSession
     from .locations import open_store
     from .postgres.store import PostgresStore
     from .store import JournalStore
@@ -34,6 +35,7 @@ else:
             "held_store": "HeldStore",
             "ids": "new_session_id",
             "input_history": "input_history",
+            "listing": "RecentSession",
             "locations": "open_store",
             "postgres.store": "PostgresStore",
             "store": "JournalStore",
@@ -52,6 +54,7 @@ __all__ = [
     "ImportedSession",
     "JournalStore",
     "PostgresStore",
+    "RecentSession",
     "SalvageReport",
     "answers_for",
     "check_decidable",

@@ -14,7 +14,7 @@ from .durable_files import exists, open_journal, reporting
 from .file_names import SUFFIX, id_of, path_of
 from .file_writer import FileWriter, has_leftovers
 from .json_lines import whole_lines
-from .listing import listing_of, passes, paths_newest_first
+from .listing import RecentSession, content_if_small, folder_in, listing_of, paths_newest_first
 from .store import JournalStore, checked_limit, is_id, not_found, taken
 
 
@@ -52,11 +52,17 @@ class FileStore(JournalStore):
         infos = (listing_of(id, folder + name) for id, name in named if id > (after or ""))
         return [*islice(filter(None, infos), checked_limit(limit))]
 
-    def newest_first(self, may_match: Callable[[bytes], bool]) -> Iterator[SessionInfo]:
-        folder = f"{self.dir}/"
-        for path in paths_newest_first(folder + name for name in self._names()):
-            if passes(path, may_match) and (id := id_of(path.removeprefix(folder))):
-                yield from filter(None, [listing_of(id, path)])
+    def newest_first(
+        self, may_match: Callable[[bytes], bool] | None = None
+    ) -> Iterator[RecentSession]:
+        prefix = f"{self.dir}/"
+        for path in paths_newest_first(prefix + name for name in self._names()):
+            content = content_if_small(path)
+            if content and may_match and not may_match(content):
+                continue
+            if (id := id_of(path.removeprefix(prefix))) and (info := listing_of(id, path, content)):
+                pieces = [content] if content else self._readable_lines(id)
+                yield RecentSession(info, folder_in(pieces))
 
     def _names(self, prefix: str = "") -> Sequence[str]:
         with reporting(f"The folder {self.dir} can't be read"):

@@ -1,12 +1,14 @@
-"""What a listing shows of a session, read from the two ends of its file."""
+"""What a listing shows of a session, found without loading it."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import IO, Any
+from io import BytesIO
+from typing import IO, Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -20,17 +22,24 @@ from .json_lines import BLOCK, last_whole_line
 _TITLE = re.compile(rb'\{"title":("(?:[^"\\]++|\\.)*+")')
 _NOW = re.compile(rb'"now":"(\d+) (idle|unfinished|awaiting_approval|awaiting_result)"[^\n]*\n?\Z')
 _TITLE_READS = 64
-_TESTED_BYTES = 120_000
+_SMALL_BYTES = 120_000
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def listing_of(id: str, path: str) -> SessionInfo | None:
+class RecentSession(NamedTuple):
+    """A session's listing, and the folder that its tools last worked in, if it has one."""
+
+    info: SessionInfo
+    folder: str | None
+
+
+def listing_of(id: str, path: str, content: bytes | None = None) -> SessionInfo | None:
     """None if the file is gone. Damage between the ends shows only when the session is loaded."""
     updated = _EPOCH
     try:
         updated = datetime.fromtimestamp(os.lstat(path).st_mtime, UTC)
         # Not mmap: a writer that drops a torn tail meanwhile would kill this process with SIGBUS.
-        with open_journal(path, "rb", 2 * BLOCK) as file:
+        with BytesIO(content) if content else open_journal(path, "rb", 2 * BLOCK) as file:
             title, turns, status = _read(file)
         return SessionInfo(id, title, updated, turns, status)
     except FileNotFoundError:
@@ -42,7 +51,7 @@ def listing_of(id: str, path: str) -> SessionInfo | None:
 
 
 def paths_newest_first(paths: Iterable[str]) -> list[str]:
-    """In order of their last change, found without opening any."""
+    """In order of their last change, and then of name, found without opening any."""
 
     def changed(path: str) -> int:
         try:
@@ -50,20 +59,52 @@ def paths_newest_first(paths: Iterable[str]) -> list[str]:
         except OSError:
             return 0
 
-    return sorted(paths, key=changed, reverse=True)
+    return sorted(sorted(paths), key=changed, reverse=True)
 
 
-def passes(path: str, test: Callable[[bytes], bool]) -> bool:
-    """Whether the file's content passes. One that is large or can't be read is not ruled out."""
+def content_if_small(path: str) -> bytes | None:
+    """The whole file, unless it is large or can't be read."""
     try:
         descriptor = open_descriptor(path)  # A file object would cost more than the reading.
         try:
-            content = os.read(descriptor, _TESTED_BYTES)
+            content = os.read(descriptor, _SMALL_BYTES)
         finally:
             os.close(descriptor)
     except OSError:
-        return True
-    return len(content) == _TESTED_BYTES or test(content)
+        return None
+    return content if len(content) < _SMALL_BYTES else None
+
+
+def folder_in(pieces: Iterable[bytes]) -> str | None:
+    """The root of the workspace in a journal's metadata. None too if that can't be read.
+
+    Each piece is any number of whole lines. Only lines that name a workspace are parsed.
+    """
+    root = None
+    with suppress(ValueError, TypeError, AttributeError):
+        for line in _lines_with(b'"workspace"', pieces):
+            for edit in from_json(line).get("edits", ()):
+                match edit:
+                    case ["set", ["metadata"], {"workspace": {"skills": _} as workspace}] | [
+                        "set",
+                        ["metadata", "workspace"],
+                        {"skills": _} as workspace,
+                    ]:
+                        root = workspace.get("root")
+                    case ["set", ["metadata", "workspace", "root"], moved_to] if root:
+                        root = moved_to
+                    case ["remove", ["metadata", "workspace"]]:
+                        root = None
+        return root if isinstance(root, str) else None
+    return None
+
+
+def _lines_with(marker: bytes, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in pieces:
+        stop = 0
+        while (at := piece.find(marker, stop)) >= 0:
+            stop = piece.find(b"\n", at) + 1 or len(piece)
+            yield piece[piece.rfind(b"\n", 0, at) + 1 : stop]
 
 
 def listed_in(lines: Sequence[bytes]) -> tuple[str | None, int | None, str | None]:

@@ -23,6 +23,7 @@ from .fork import fork_lines
 from .journal.cache import JournalCache
 from .journal.journal import Journal
 from .journal.lines import with_version
+from .listing import RecentSession, folder_in
 from .session import OpenSession, Writer
 
 
@@ -55,12 +56,15 @@ class JournalStore(ABC):
             writer.delete()
             self._cache.forget(id)
 
-    def newest_first(self, may_match: Callable[[bytes], bool]) -> Iterator[SessionInfo]:
-        """Sessions by their last change, for a search that stops at the first that fits.
+    def newest_first(
+        self, may_match: Callable[[bytes], bool] | None = None
+    ) -> Iterator[RecentSession]:
+        """Sessions by their last change, with their folders. Each is read only when it is reached.
 
         A store may leave out those whose whole journal fails `may_match`, if that saves it time.
         """
-        return iter(sorted(self.list(), key=lambda info: info.updated_at, reverse=True))
+        for info in sorted(self.list(), key=lambda info: info.updated_at, reverse=True):
+            yield RecentSession(info, folder_in(self._readable_lines(info.id)))
 
     def read_journal(self, id: str) -> Iterator[bytes]:
         """The session's whole lines, unchecked."""
@@ -74,13 +78,13 @@ class JournalStore(ABC):
         self._create(id, lines)
         return journal.snapshot
 
-    def _remove_typed_lines(self, id: str) -> None:
-        def readable_lines() -> Iterator[bytes]:
-            with suppress(SessionError):  # A session that can't be read can still be removed.
-                yield from self._read(id)
+    def _readable_lines(self, id: str) -> Iterator[bytes]:
+        with suppress(SessionError):  # A session that can't be read is still listed and removed.
+            yield from self._read(id)
 
+    def _remove_typed_lines(self, id: str) -> None:
         try:
-            input_history.remove_lines(self.location, id, readable_lines)
+            input_history.remove_lines(self.location, id, partial(self._readable_lines, id))
         except OSError as error:
             raise SessionError(
                 f'Session "{id}" was not removed, because its lines can\'t be taken out of the '

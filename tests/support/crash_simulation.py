@@ -45,7 +45,7 @@ def simulate(folder, seed, crashes, crashes_a_life, without=None):
 
 
 def _crash(folder, moments, times, chance, tally):
-    """Check that many power cuts. Gives a crash for the next life, and what it left stored."""
+    """Check that many power cuts. Gives a crash for the next life, and what must outlast it."""
     cuts, torn = [], []
     for _ in range(times):
         moment, torn_before = _drawn(moments, chance), tally["torn"]
@@ -55,7 +55,8 @@ def _crash(folder, moments, times, chance, tally):
     if chance.random() < 0.3:  # A kill, which leaves unsynced data for a later cut to lose.
         tally["kills"] += 1
         moment = _drawn(moments, chance)
-        return moment, _check(folder, moment, tally)
+        _check(folder, moment, tally)
+        return moment, moment.acknowledged or RunSnapshot()
     return chance.choice(chance.choice([cuts, torn or cuts]))
 
 

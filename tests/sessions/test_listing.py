@@ -1,0 +1,49 @@
+"""Finding sessions by age and folder without loading them."""
+
+import os
+
+import pytest
+
+from harness.config import latest_id
+from tests.support.stored_conversations import echo
+
+
+def work_in(store, id, *folders, text="Hi"):
+    with store.open(id) as session:
+        for folder in folders:
+            metadata = {"workspace": {"root": folder, "skills": None}} if folder else {"n": 1}
+            echo().run_turn_sync(
+                session.snapshot, text, checkpoint=session.checkpoint, metadata=metadata
+            )
+
+
+@pytest.mark.parametrize(
+    "folders", [[None], ["/a"], [None, "/a"], ["/a", '/"é"'], ["/a", "/b", "/a"]]
+)
+def test_a_sessions_folder_is_that_of_its_last_turn(any_store, folders):
+    work_in(any_store, "s", *folders, text='{"workspace":{"root":"/other","skills":null}}')
+    assert [*any_store.newest_first()] == [(any_store.list()[0], folders[-1])]
+
+
+def test_files_are_found_newest_first_whatever_their_size(store):
+    for second, (id, folder, size) in enumerate(
+        [("b", "/a", 9), ("c", "/b", 200_000), ("a", "/c", 9)]
+    ):
+        work_in(store, id, folder, text="x" * size)
+        os.utime(store.dir / f"{id}.jsonl", (second, second))
+    assert [(info.id, folder) for info, folder in store.newest_first()] == [
+        ("a", "/c"),
+        ("c", "/b"),
+        ("b", "/a"),
+    ]
+    assert [latest_id(store, folder) for folder in ("/a", "/b", "/c")] == ["b", "c", "a"]
+
+
+def test_the_latest_session_is_found_without_opening_older_files(store, monkeypatch):
+    for id in ("old", "new"):
+        work_in(store, id, "/a")
+    os.utime(store.dir / "old.jsonl", (0, 0))
+    opened, real = [], os.open
+    monkeypatch.setattr(os, "open", lambda path, *rest: opened.append(path) or real(path, *rest))
+    assert latest_id(store, "/a") == "new"
+    assert {os.path.basename(path) for path in opened} == {"new.jsonl"}
