@@ -72,7 +72,7 @@ def main(other):
                 [cpu_of(arguments, root, folder, c) for c in checkouts] for _ in range(ROUNDS)
             ]
             theirs, ours = map(min, zip(*rounds, strict=True))
-            print(f"| {label} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}× |", flush=True)
+            print(f"| {label} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
