@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -52,18 +53,20 @@ class ClearToolResults(ContextMiddleware):
             state.through = _boundary(messages, 0, ctx)
         elif ctx.reason == "request" and ctx.count_tokens(_results(messages, ctx).left) > limit:
             state.through = _boundary(messages, limit * _LEFT_AFTER_A_BATCH, ctx)
-        for index, stub in _results(messages, ctx).stubs.items():
-            messages[index] = stub
+        if state.through:
+            start, cleared, _ = _results(messages, ctx)
+            messages[start : start + len(cleared)] = cleared
         return messages
 
 
-@dataclass(frozen=True)
-class _Results:
-    """The results in a view that may be cleared."""
+class _Results(NamedTuple):
+    """A view's results, cleared and not."""
 
-    stubs: dict[int, Message] = field(default_factory=dict)
-    """For those that are, by their index in the view."""
-    left: list[Message] = field(default_factory=list)
+    start: int
+    cleared: list[Message]
+    """The view from index `start` as far as its last stub."""
+    left: list[Message]
+    """The results that may yet be cleared."""
 
 
 def _results(messages: list[Message], ctx: Context) -> _Results:
@@ -72,14 +75,16 @@ def _results(messages: list[Message], ctx: Context) -> _Results:
     key, stub = f"cleared {recall}", partial(_stub, ctx=ctx)
 
     def scan(found: _Results | None, start: int, stop: int) -> _Results:
-        found = _Results(found.stubs.copy(), found.left.copy()) if found else _Results()
+        first, cleared, left = found or (start, [], [])
+        new: list[Message] = []
+        left = left.copy()  # A fork may be reading what was found before.
         for index, each in enumerate(messages[start:stop], start):
             if each.role == "tool" and each.position is not None and not each.pinned:
                 if each.position >= through:
-                    found.left.append(each)
+                    left.append(each)
                 elif _is_worth_clearing(each, short := each.memo(key, stub)):
-                    found.stubs[index] = short
-        return found
+                    new += (*messages[first + len(cleared) + len(new) : index], short)
+        return _Results(first, cleared + new if new else cleared, left)
 
     return scanned(messages, ctx, scan, name="results", settings=(through, recall))
 

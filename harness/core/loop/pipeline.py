@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import compress, pairwise
-from operator import attrgetter, is_not
+from itertools import compress
 from typing import Any
 
 from pydantic import ValidationError
@@ -22,8 +21,6 @@ from harness.core.model import MinimalModel
 from harness.core.protocols import TokenCounter
 from harness.core.records import plain
 from harness.core.request_draft import RequestDraft
-from harness.core.request_record import at_position
-from harness.core.requests import Change
 from harness.core.schemas import explain
 from harness.core.threads import call_in_callers_thread
 from harness.core.tokens import Meter
@@ -32,9 +29,7 @@ from harness.core.views import View, view_problem
 
 from .instructions import Instructions, led_by_instructions
 from .running_turn import RunningTurn
-
-_MOST_RANGES = 8
-_position = attrgetter("position")
+from .view_changes import ViewChanges
 
 
 def checked(middleware: Iterable[ContextMiddleware]) -> tuple[ContextMiddleware, ...]:
@@ -78,7 +73,7 @@ class Pipeline:
         return instructions.first_view(text, self.turn.transcript)
 
     async def run(self, middleware: Sequence[ContextMiddleware], start: View) -> View:
-        changes: list[Change] = []
+        changes = ViewChanges(self.turn.snapshot, start, self._authors, self._blame_invalid_view)
         messages, states = list(start.messages), self.turn.snapshot.middleware_state
         self._authors |= start.authors
         try:
@@ -87,8 +82,7 @@ class Pipeline:
                 self._given.append((each, messages, reserved))
                 if (shaped := await self._apply(each, messages, reserved)) != messages:
                     self._stages.append((each.id, shaped))
-                    given = 0 if changes else start.untouched
-                    changes.append(self._change(each.id, messages, shaped, given))
+                    changes.note(each.id, messages, shaped)
                     messages = shaped
             # Earlier stages can be far longer, so they are checked only to find who is at fault.
             if self._stages and view_problem(messages):
@@ -97,7 +91,9 @@ class Pipeline:
             self.turn.update(middleware_state=states)
             raise
         await self._flush()
-        return View(messages, 0, (*start.changes, *changes), self._authors) if changes else start
+        if not changes.found:
+            return start
+        return View(messages, 0, (*start.changes, *changes.found), self._authors)
 
     def meter(self) -> Meter:
         if (name := self.request.model.name) not in self._meters:
@@ -201,28 +197,6 @@ class Pipeline:
         if to_json(states.get(key, {})) != to_json(state):
             self.turn.update(middleware_state=states | {key: state})
 
-    def _change(
-        self, author: str, before: Sequence[Message], after: Sequence[Message], given: int
-    ) -> Change:
-        """What a middleware did. `before` is known to end with the `given` newest messages."""
-        if len(before) == len(after):  # Edits in place leave most of a long view as it was.
-            differs = list(map(is_not, before, after))
-            before, after = list(compress(before, differs)), list(compress(after, differs))
-        transcript, edited, added = self.turn.transcript, 0, 0
-        for message in after:
-            if not isinstance(message, Message):
-                self._blame_invalid_view()
-            original = at_position(message.position, transcript)
-            if original is not message and id(message) not in self._authors:
-                self._authors[id(message)] = author
-                edited, added = edited + bool(original), added + (not original)
-        kept = set(map(_position, after))
-        if given and len(before) != len(after):
-            gaps = _gaps(kept, len(transcript) - given, len(transcript))
-            return Change(author, gaps, edited, added)
-        dropped = set(map(_position, before)).difference(kept, [None])
-        return Change(author, _ranges(sorted(dropped)), edited, added)
-
     def _blame_invalid_view(self) -> None:
         """Raise for the first middleware whose view is invalid, if there is one."""
         for author, messages in self._stages:
@@ -237,29 +211,3 @@ class Pipeline:
             await self.turn.save()
         while self._events:
             await self.turn.emit(self._events.pop(0))
-
-
-def _gaps(kept: set[int | None], start: int, stop: int) -> tuple[tuple[int, int], ...]:
-    """The ranges from `start` to `stop` that were not kept, found without a look at them."""
-    inside = sorted(each for each in kept if each is not None and start <= each < stop)
-    edges = [start - 1, *inside, stop]
-    gaps = tuple((low + 1, high) for low, high in pairwise(edges) if high > low + 1)
-    return gaps if len(gaps) <= _MOST_RANGES else ((gaps[0][0], gaps[-1][1]),)
-
-
-def _ranges(positions: list[int]) -> tuple[tuple[int, int], ...]:
-    """Sorted positions as ranges, found by halving: most drops are one or two long runs."""
-    ranges: list[tuple[int, int]] = []
-    spans = [(0, len(positions))] if positions else []
-    while spans:
-        low, high = spans.pop()
-        start, stop = positions[low], positions[high - 1] + 1
-        if stop - start > high - low:
-            spans += [((low + high) // 2, high), (low, (low + high) // 2)]
-        elif ranges and ranges[-1][1] == start:
-            ranges[-1] = (ranges[-1][0], stop)
-        elif len(ranges) < _MOST_RANGES:
-            ranges.append((start, stop))
-        else:
-            return ((positions[0], positions[-1] + 1),)
-    return tuple(ranges)
