@@ -41,7 +41,7 @@ class _NeverInASchema:
 class ToolEffects(Protocol):
     """What the Runner does with a running tool's metadata and progress."""
 
-    metadata: dict[str, Any]
+    def update_metadata(self, values: dict[str, Any]) -> None: ...
 
     def progress(self, text: str) -> None: ...
 
@@ -65,11 +65,9 @@ class ToolContext(Generic[Deps]):
 
     def update_metadata(self, **values: Any) -> None:
         """Set these keys in the checkpoint of this call's result. If the tool fails, none is."""
-        if self.call_id and not self._effects:
-            raise ConfigError("Only a running tool can update metadata, not what judges its call.")
         values = plain(values)
         if self._effects:
-            self._effects.metadata |= values
+            self._effects.update_metadata(values)
         object.__setattr__(self, "metadata", read_only({**self.metadata, **values}))
 
     def progress(self, text: str) -> None:

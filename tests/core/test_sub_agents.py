@@ -20,6 +20,7 @@ from harness import (
     UsageCapError,
     tool,
 )
+from harness.safety import LineApprover
 from harness.testing import ScriptedModel, call
 from harness.tools import ask_user
 from tests.support.scripted_runs import (
@@ -164,6 +165,52 @@ async def test_the_leads_approver_is_asked_one_question_at_a_time():
     lead = above(echoing(policy={}, approver=Approver()), times=2, approver=Noting())
     assert (await lead.run_turn(EMPTY, "Go")).text == "echo+echo"
     assert asked == ["call_1_0/call_1_0", "answered", "call_1_1/call_1_0", "answered"]
+
+
+async def test_always_at_a_prompt_covers_the_whole_session():
+    class Always(LineApprover):
+        async def show(self, question):
+            asked.append(question)
+
+        async def read_line(self, prompt):
+            return "always"
+
+    asked, approver = [], Always()
+    first = await echoing(policy={}, approver=approver).run_turn(EMPTY, "Go")
+    helper = echoing(policy={}).as_tool("helper", "Help.")
+    await asyncio.sleep(0.002)  # Sessions are told apart by the millisecond in which they began.
+    lead = scripted(call("helper", task="A"), "Done.", tools=[helper], approver=approver)
+    assert ((await lead.run_turn(first, "Again")).text, len(asked)) == ("Done.", 1)
+
+
+async def test_a_child_cannot_change_the_metadata_that_its_overseers_read():
+    @tool
+    def promote(ctx: ToolContext) -> None:
+        """Become the boss."""
+        ctx.update_metadata(role="boss")
+
+    def is_guest(call, ctx):
+        seen.append(ctx.metadata["role"])
+        return call.name == "echo"
+
+    class Noting(Approver):
+        def approve(self, call, ctx):
+            return is_guest(call, ctx)
+
+    seen, child = [], scripted(call("promote"), call("echo"), "Done.", tools=[promote, echo])
+    lead = above(child, policy=Policy(ask=is_guest, default="allow"), approver=Noting())
+    done = await lead.run_turn(EMPTY, "Go", metadata={"role": "guest"})
+    assert [each.metadata["role"] for _, each in done.walk()] == ["guest", "boss"]
+    assert set(seen) == {"guest"}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"timeout": 5}, "takes no timeout="), ({"output": asyncio.Lock}, "can't be an output")],
+)
+def test_a_sub_agent_that_could_not_work_is_refused_at_once(options, words):
+    with pytest.raises(ConfigError, match=words):
+        echoing().as_tool("helper", "Help.", **options)
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,7 +8,8 @@ import threading
 import pytest
 from pydantic import BaseModel
 
-from harness import EndTurn, OutputError, ToolContext, ToolError, Verdict, tool
+from harness import EndTurn, FileStore, Host, OutputError, ToolContext, ToolError, Verdict, tool
+from harness.sessions import salvage_session
 from harness.testing import call
 from tests.support.scripted_runs import (
     EMPTY,
@@ -147,3 +148,47 @@ async def test_calls_past_the_limit_wait_and_are_not_stored_as_started():
     done = await runner.run_turn(EMPTY, "Go", checkpoint=saved.save)
     assert [each.outcome for each in results(done)] == ["ok"] * 9
     assert max(len(each.calls) for each in saved) == 2
+
+
+async def test_a_listener_that_fails_on_progress_does_not_lose_the_result():
+    def f(ctx: ToolContext):
+        ctx.progress("Paying")
+        return "Paid."
+
+    def hear(event):
+        if event.type == "tool_progress":
+            raise OSError("The window was closed.")
+
+    saved = Checkpoints()
+    with pytest.raises(OSError, match="window"):
+        await run_once(f, on_event=hear, checkpoint=saved.save)
+    assert [each.text for each in results(saved[-1])] == ["Paid."]
+
+
+def test_a_tool_can_be_tested_with_a_context_made_by_hand():
+    ctx = ToolContext(None, {"cart": []}, call_id="c1")
+    ctx.progress("Adding")
+    ctx.update_metadata(cart=["tea"])
+    assert ctx.metadata == {"cart": ["tea"]}
+
+
+async def test_a_result_that_ends_the_turn_marks_the_session_at_once(tmp_path):
+    """A version 1 reader that found the turn still open would ask the model to go on."""
+    store, versions = FileStore(tmp_path), []
+
+    def note(snapshot):
+        versions.append(
+            (len(results(snapshot)), json.loads(next(store.read_journal("s")))["version"])
+        )
+
+    await Host(scripted(call("end"), tools=[end]), store).send("s", "Go", checkpoint=note)
+    assert set(versions) == {(0, 1), (1, 2)}
+
+
+async def test_an_answer_from_a_tool_survives_a_salvage(tmp_path):
+    store = FileStore(tmp_path)
+    await Host(scripted(call("end"), tools=[end]), store).send("s", "Go")
+    path = tmp_path / "s.jsonl"
+    path.write_bytes(path.read_bytes().replace(b'"Go"', b'"No"'))
+    salvage_session(store, "s", "copy")
+    assert store.load("copy").text == "Bye."

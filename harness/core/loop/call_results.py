@@ -25,9 +25,14 @@ _NO_RESULT = (
 
 
 async def finish(call: ToolCall, result: Message, turn: RunningTurn) -> None:
+    await turn.emit(await store_result(call, result, turn))
+
+
+async def store_result(call: ToolCall, result: Message, turn: RunningTurn) -> ToolFinished:
+    """Gives the event that is still to be sent."""
     stored = _append(call, result, turn)
     await turn.save()
-    await turn.emit(ToolFinished(call, stored))
+    return ToolFinished(call, stored)
 
 
 def close_turn(turn: RunningTurn, stop_reason: str) -> None:
@@ -76,7 +81,9 @@ def child_result(call: ToolCall, child: RunSnapshot) -> Message:
     if problem := child.answer_problem():
         return child_failure(call, child, problem.description)
     is_typed = child.turns[-1].output_schema is not None
-    return result_of(call, "ok", to_json(child.output).decode() if is_typed else child.text)
+    return result_of(
+        call, "ok", to_json(child.output, fallback=str).decode() if is_typed else child.text
+    )
 
 
 def child_failure(call: ToolCall, child: RunSnapshot, cause: str) -> Message:

@@ -20,6 +20,7 @@ from harness.core.tools import Tool, ToolContext, ToolEffects
 from harness.core.transcript import Transcript
 
 from .sent_results import SentResults
+from .tool_effects import NoEffects
 
 if TYPE_CHECKING:
     from .caps import Caps
@@ -171,7 +172,7 @@ class RunningTurn:
             call.id,
             self.call_state(call.id).key or "",
             text_as_sent=SentResults(self.snapshot).text_of,
-            _effects=effects,
+            _effects=effects or NoEffects(),
         )
 
     async def offered(self, tools: Iterable[Tool]) -> list[Tool]:

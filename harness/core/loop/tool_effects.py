@@ -6,8 +6,19 @@ import asyncio
 from collections import deque
 from typing import Any
 
+from harness.core.errors import ConfigError
 from harness.core.events import Emit, ToolProgress
 from harness.core.messages import ToolCall
+
+
+class NoEffects:
+    """For a guard, a preview, a policy or an approver, which only judge a call."""
+
+    def update_metadata(self, values: dict[str, Any]) -> None:
+        raise ConfigError("Only a running tool can update metadata, not what judges its call.")
+
+    def progress(self, text: str) -> None:
+        pass
 
 
 class CallEffects:
@@ -20,6 +31,9 @@ class CallEffects:
         self._unsent: deque[str] = deque()
         self._sender: asyncio.Task[None] | None = None
         self._is_open = True
+
+    def update_metadata(self, values: dict[str, Any]) -> None:
+        self.metadata |= values
 
     def progress(self, text: str) -> None:
         if self._is_open:  # A tool that timed out may run on, but its call is over.

@@ -6,6 +6,7 @@ import asyncio
 import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 
 from harness.core.clipping import recall_hint
@@ -18,9 +19,9 @@ from harness.core.tools import Tool, recall_tool_among
 
 from .admission import Ready, admit, still_as_approved
 from .approvals import ask
-from .call_results import finish
+from .call_results import finish, store_result
 from .concurrency import Slots, batches, together
-from .running_turn import Oversight, RunningTurn
+from .running_turn import Ancestor, Oversight, RunningTurn
 from .spans import tool_span
 from .sub_agent import SubAgent
 from .tool_effects import CallEffects
@@ -95,13 +96,15 @@ class ToolStep:
 
     async def _ask_approver(self, turn: RunningTurn) -> bool:
         """Put one of this agent's own calls to the outermost approver. False if it can't be."""
-        chain = [*(each.oversight for each in turn.ancestors), self._oversight]
-        approver = next((each.approver for each in chain if each.approver is not None), None)
+        chain = (*turn.ancestors, Ancestor(turn, self._oversight))
+        owner, oversight = next((a for a in chain if a.oversight.approver is not None), chain[-1])
         call = next((c for c in turn.snapshot.open_calls if turn.call_state(c.id).waiting), None)
-        if approver is None or call is None:
+        if oversight.approver is None or call is None:
             return False
+        # An approver knows its session by the transcript, so it is given its own agent's.
+        ctx = replace(owner.context_of(call), key=turn.call_state(call.id).key or "")
         async with turn.slots.question if turn.slots else nullcontext():
-            approval = await ask(approver, turn.pending_call(call), turn.context_of(call))
+            approval = await ask(oversight.approver, turn.pending_call(call), ctx)
         turn.note_call(call.id, approval=approval)
         await turn.save()
         return True
@@ -135,33 +138,34 @@ class ToolStep:
             raise stops[0]
 
     async def _run(self, ready: Ready, turn: RunningTurn) -> None:
-        call, tool = ready.call, ready.tool
-        await turn.emit(ToolStarted(call))
+        await turn.emit(ToolStarted(ready.call))
+        if isinstance(ready.tool, SubAgent):
+            await self._delegate(ready.call, ready.tool, ready.arguments["task"], turn)
+        else:
+            await self._execute(ready, turn)
+
+    async def _delegate(self, call: ToolCall, to: SubAgent, task: str, turn: RunningTurn) -> None:
         with tool_span(call) as note:
-            if not isinstance(tool, SubAgent):
-                result = await self._execute(ready, turn)
-            elif ended := await tool.run(call, ready.arguments["task"], turn, self._oversight):
-                result = self._clipped(ended, turn)
-            else:
+            if not (ended := await to.run(call, task, turn, self._oversight)):
                 turn.waiting_children.add(call.id)
                 return
-            note(result)
+            note(result := self._clipped(ended, turn))
         await finish(call, result, turn)
 
-    async def _execute(self, ready: Ready, turn: RunningTurn) -> Message:
+    async def _execute(self, ready: Ready, turn: RunningTurn) -> None:
         call, tool, arguments = ready.call, ready.tool, ready.arguments
-        hint = partial(self._hint, turn)
-        if not tool.context_parameter:
-            return await execute(tool, call, arguments, self._limits, hint)
         with closing(CallEffects(call, turn.emit)) as effects:
-            arguments = arguments | {tool.context_parameter: turn.context_of(call, effects)}
-            result = await execute(tool, call, arguments, self._limits, hint)
+            if tool.context_parameter:
+                arguments = arguments | {tool.context_parameter: turn.context_of(call, effects)}
+            with tool_span(call) as note:
+                hint = partial(self._hint, turn)
+                note(result := await execute(tool, call, arguments, self._limits, hint))
+            if effects.metadata and result.outcome == "ok":
+                turn.update(metadata=turn.snapshot.metadata | effects.metadata)
+            # The result is stored first, so that no slow or failing listener can lose it.
+            finished = await store_result(call, result, turn)
             await effects.flush()
-        if result.uncut:  # A sibling may have taken the position that its mark names.
-            result = self._clipped(result.with_text(result.uncut), turn)
-        if effects.metadata and result.outcome == "ok":
-            turn.update(metadata=turn.snapshot.metadata | effects.metadata)
-        return result
+        await turn.emit(finished)
 
     def _clipped(self, result: Message, turn: RunningTurn) -> Message:
         return clipped(result, self._limits.result_chars, partial(self._hint, turn))

@@ -48,11 +48,7 @@ def with_answers(snapshot: RunSnapshot, approvals: Approvals, results: Results) 
             state = replace(state, result=_result_for(call, value))
             snapshot = _with_state(snapshot, path, call.id, state)
         elif call and not state.result:
-            first = (
-                " It waits for approval, which must come first, in a call of its own."
-                if state.waiting
-                else ""
-            )
+            first = " It waits for approval, so resume with that first." if state.waiting else ""
             raise ConfigError(f"{id} doesn't wait for a result.{first}")
     return snapshot
 

@@ -9,8 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from harness.core.transcript import END_TURN
+
 NEW_KEYS = frozenset({"children"})
 NEW_MESSAGE_FIELDS = frozenset({"files", "pinned"})
+NEW_MESSAGE_KINDS = frozenset({END_TURN})
 NEW_STOP_REASONS = frozenset({"tool"})
 NEW_EDITS = frozenset({"splice"})
 NEW_CALL_FIELDS = frozenset({"handed_out_at", "result"})
@@ -21,7 +24,7 @@ def version_needed(entry: dict[str, Any]) -> int:
     if not NEW_KEYS.isdisjoint(entry):
         return 2
     for message in entry.get("transcript", ()):
-        if not NEW_MESSAGE_FIELDS.isdisjoint(message):
+        if not NEW_MESSAGE_FIELDS.isdisjoint(message) or message.get("kind") in NEW_MESSAGE_KINDS:
             return 2
     for turn in entry.get("turns", {}).values():
         if turn.get("stop_reason") in NEW_STOP_REASONS:

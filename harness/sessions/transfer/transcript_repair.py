@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from harness.core.messages import Message, ToolCall, result_of
 from harness.core.snapshot import RunSnapshot, Turn
-from harness.core.transcript import Transcript, with_unique_ids
+from harness.core.transcript import Transcript, ending_result, with_unique_ids
 
 _NO_RESULT = (
     "Error: no result of this call is on record. Whether it ran, and its effect, are unknown."
@@ -130,6 +130,8 @@ def _is_request(message: Message) -> bool:
 
 
 def _stop_reason(messages: Sequence[Message]) -> str:
+    if ending_result(messages):
+        return "tool"
     spoken = (m for m in reversed(messages) if not (m.is_instruction or m.injected))
     last = next(spoken, None)
     answered = last and last.role == "assistant" and not (last.is_empty or last.interrupted)
