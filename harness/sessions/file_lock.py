@@ -10,15 +10,18 @@ from .durable_files import exists, make_folder, reporting
 from .store import busy
 
 
+def lock_file_of(session_file: Path) -> Path:
+    return session_file.parent / ".locks" / f"{session_file.stem}.lock"
+
+
 class SessionLock:
     """An OS lock, which dies with its process. Making one takes it, or raises SessionBusyError."""
 
     def __init__(self, session_file: Path, id: str) -> None:
         from filelock import FileLock, Timeout  # Late, since a listing needs no lock.
 
-        self.folder = session_file.parent / ".locks"
-        self._file = self.folder / f"{session_file.stem}.lock"
-        self._pid_file = self.folder / f"{session_file.stem}.pid"
+        self._file = lock_file_of(session_file)
+        self.folder, self._pid_file = self._file.parent, self._file.with_suffix(".pid")
         with reporting(f'Session "{id}" can\'t be opened'):
             make_folder(self.folder)
             # The fallback is a marker file, which would outlive a killed process.

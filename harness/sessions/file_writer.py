@@ -13,7 +13,7 @@ from typing import IO
 from harness.core.errors import SessionBusyError, SessionError
 
 from .durable_files import exists, open_journal, reporting, sync, sync_folder, write_whole
-from .file_lock import SessionLock
+from .file_lock import SessionLock, lock_file_of
 from .file_names import SUFFIX
 from .journal.lines import with_version
 from .json_lines import mend_end, set_aside, whole_lines
@@ -174,8 +174,8 @@ class FileWriter:
 
 
 def has_leftovers(path: Path) -> bool:
-    """Whether a lock, and so perhaps bytes that were set aside, outlived this session's file."""
-    return exists(path.parent / ".locks" / f"{path.stem}.lock") or exists(_aside_of(path))
+    """Whether a lock, or bytes that were set aside, outlived this session's file."""
+    return exists(lock_file_of(path)) or exists(_aside_of(path))
 
 
 def _is_vacant(path: Path) -> bool:

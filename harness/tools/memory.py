@@ -124,6 +124,7 @@ class Memory:
                 self.path.touch(0o600)
             with closing(sqlite3.connect(self.path, _LOCK_SECONDS)) as database, database:
                 database.execute("PRAGMA secure_delete = ON")
+                database.execute("PRAGMA fullfsync = ON")  # Flushes the drive on macOS.
                 database.execute("BEGIN IMMEDIATE")
                 _prepare(database)
                 yield database
