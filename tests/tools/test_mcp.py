@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
@@ -19,6 +20,7 @@ from harness import ConfigError, Image, Runner, RunSnapshot
 from harness.models import model_named
 from harness.testing import ScriptedModel, call
 from harness.tools import McpServer, McpTools
+from tests.support.pdfs import pdf
 from tests.support.requirements import need
 from tests.support.servers import Call
 
@@ -288,6 +290,15 @@ def test_every_part_of_a_result_reaches_the_model_once(by_hand, content, structu
     given = {"content": content, "structuredContent": structured}
     given = {key: value for key, value in given.items() if value}
     assert result(by_hand, "s__typed", result=given).text == read
+
+
+def test_a_pdf_and_a_mislabelled_picture_reach_the_model_and_other_bytes_are_named(by_hand):
+    given = {pdf(2): "application/pdf", b"GIF89a": "image/png", b"\0": "audio/wav"}
+    content = [blob(b64encode(data).decode(), kind) for data, kind in given.items()]
+    message = result(by_hand, "s__typed", result={"content": content})
+    assert [each.pages for each in message.files] == [2]
+    assert message.images == (Image.from_bytes(b"GIF89a", "image/gif"),)
+    assert message.outcome == "ok" and "[Left out: audio/wav" in message.text
 
 
 def test_a_program_that_speaks_only_the_newer_protocol_works():

@@ -1,19 +1,19 @@
-"""An MCP result, as the text and images that a model reads."""
+"""An MCP result, as the text, pictures and PDFs that a model reads."""
 
 from __future__ import annotations
 
 import base64
 import json
-from contextlib import suppress
 from typing import Any
 
 from mcp import types
 
-from harness.core.errors import ToolError
+from harness.core.errors import ConfigError, ToolError
+from harness.core.files import IMAGE_SIGNATURES, TEXT, File, image_type
 from harness.core.messages import Image
 
 
-def content_of(result: types.CallToolResult) -> str | list[str | Image]:
+def content_of(result: types.CallToolResult) -> str | list[str | Image | File]:
     """Raises ToolError if the server marked the result as one."""
     parts = [_part(block) for block in result.content]
     texts = [each.text for each in result.content if isinstance(each, types.TextContent)]
@@ -21,11 +21,11 @@ def content_of(result: types.CallToolResult) -> str | list[str | Image]:
     if structured is not None and not _repeats(structured, texts):
         parts.append(json.dumps(structured, ensure_ascii=False))
     text = "\n".join(part for part in parts if isinstance(part, str) and part)
-    images = [part for part in parts if isinstance(part, Image)]
+    files = [part for part in parts if not isinstance(part, str)]
     if result.is_error:
         text = text or "The tool failed, and its server gave no reason."
-        raise ToolError(text + "\n[Left out: an image, which an error can't hold.]" * len(images))
-    return [text, *images] if images else text or "(No content.)"
+        raise ToolError(text + "\n[Left out: a file, as an error holds only text.]" * len(files))
+    return [text, *files] if files else text or "(No content.)"
 
 
 def _repeats(structured: Any, texts: list[str]) -> bool:
@@ -49,29 +49,29 @@ def _parsed(text: str) -> Any:
         return text
 
 
-def _part(block: types.ContentBlock) -> str | Image:
+def _part(block: types.ContentBlock) -> str | Image | File:
     match block:
         case types.TextContent():
             return block.text
         case types.ImageContent() | types.AudioContent():
-            return _binary(block.data, block.mime_type)
+            return _binary(block.data, block.mime_type, block.type)
         case types.ResourceLink():
             return f"[Resource {block.name}: {block.uri}] {block.description or ''}".rstrip()
     resource = block.resource
     if isinstance(resource, types.TextResourceContents):
         return f"[Resource {resource.uri}]\n{resource.text}"
-    content = _binary(resource.blob, resource.mime_type or "binary")
+    name = resource.uri.rpartition("/")[2]
+    content = _binary(resource.blob, resource.mime_type or "binary", name)
     return f"[Resource {resource.uri}]\n{content}" if isinstance(content, str) else content
 
 
-def _binary(encoded: str, media_type: str) -> str | Image:
-    """An image, or text such as CSV or SVG that was sent as bytes."""
+def _binary(encoded: str, media_type: str, name: str) -> str | Image | File:
+    """A picture, a PDF or text. Its content decides first: servers often name the wrong type."""
     try:
         data = base64.b64decode(encoded)
-        with suppress(UnicodeError):
-            is_text = not media_type.startswith(("image/", "audio/")) or "svg" in media_type
-            if is_text and b"\0" not in data and not data.startswith(b"%PDF"):
-                return data.decode("utf-8-sig")
-        return Image.from_bytes(data, media_type.lower())
-    except ValueError as error:  # The tool did its work, so this must not read as a failure.
+        if (kind := image_type(data) or media_type.lower()) in IMAGE_SIGNATURES:
+            return Image.from_bytes(data, kind)
+        file = File.from_bytes(data, name)
+    except (ValueError, ConfigError) as error:  # The tool did its work, so this is no failure.
         return f"[Left out: {media_type} data. {error}]"
+    return file.data if file.media_type == TEXT else file
