@@ -23,6 +23,7 @@ from .fork import fork_lines
 from .journal.cache import JournalCache
 from .journal.journal import Journal
 from .journal.lines import with_version
+from .journal.tail import JournalTail
 from .listing import RecentSession, folder_in
 from .session import OpenSession, Writer
 
@@ -114,6 +115,11 @@ class JournalStore(ABC):
 
     @abstractmethod
     def _create(self, id: str, lines: Iterable[bytes]) -> None: ...
+
+
+def tail_of(store: JournalStore, id: str) -> JournalTail:
+    """Follow the session's checkpoints from now on, with no lock."""
+    return JournalTail(id, partial(store.read_journal, id), store._cache)
 
 
 def is_id(id: object) -> bool:

@@ -42,19 +42,21 @@ from harness.core.threads import (
     run_sync,
 )
 from harness.sessions.store import checked_id
+from harness.sessions.stored_steps import StoredSteps
 
 from .connection import DEFAULT_QUEUE, checked_queue, connect, reaching_temporal
 from .failures import PoolUnavailableError
+from .following import follow
 from .job import Job
 from .orders import DriveOrder, Order, ResumeOrder, TurnOrder
-from .workflow import BUSY, ENDING, SessionWorkflow
+from .workflow import BUSY, MAX_UPDATE_BYTES, NOT_NOW, SessionWorkflow
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _TASK_TIMEOUT = timedelta(seconds=3)  # How long a worker that died can hold up a workflow.
 _ASK_AGAIN_SECONDS = 0.2
-_ON_WORKER = Notice("on_worker", "The turn runs on a worker. Its answer comes at the end.")
+_ON_WORKER = Notice("on_worker", "The turn runs on a worker. Its replies come whole.")
 
 
 class JobOptions(TypedDict, total=False):
@@ -65,7 +67,7 @@ class JobOptions(TypedDict, total=False):
     deps: Any
     """Sent as `caller`, so that code written for a Host works with a pool."""
     on_event: Callable[[Event], object] | None
-    """It gets a Notice once the job is accepted, and TurnFinished at its end."""
+    """It gets a Notice once the job is accepted, each stored step, and TurnFinished."""
     wait: float
     """Seconds to wait for the session to be free. Without it, the job waits in line."""
 
@@ -117,7 +119,7 @@ class WorkerClient:
         check_options(options, TurnJobOptions)
         key, metadata = options.pop("key", None), options.pop("metadata", None)
         start = partial(self.start_turn, id, from_caller(messages), key=key, metadata=metadata)
-        return await _run(start, options)
+        return await self._run(id, start, options)
 
     def stream(
         self, id: str, messages: Messages, **options: Unpack[TurnJobOptions]
@@ -138,12 +140,14 @@ class WorkerClient:
     ) -> RunSnapshot:
         """Finish the session's unfinished or waiting turn on a worker."""
         check_options(options, JobOptions)
-        return await _run(partial(self.start_resume, id, approvals, results=results), options)
+        return await self._run(
+            id, partial(self.start_resume, id, approvals, results=results), options
+        )
 
     async def drive(self, id: str, agent: str, **options: Unpack[JobOptions]) -> RunSnapshot:
         """Run the turns of the workers' agent of this name, until it is done or must wait."""
         check_options(options, JobOptions)
-        return await _run(partial(self.start_drive, id, agent), options)
+        return await self._run(id, partial(self.start_drive, id, agent), options)
 
     async def start_turn(
         self,
@@ -239,20 +243,51 @@ class WorkerClient:
     is_running_sync = _blocking(is_running)
     connect_sync = _blocking(connect)
 
+    async def _run(
+        self, id: str, start: Callable[..., Awaitable[Job]], options: JobOptions
+    ) -> RunSnapshot:
+        """Start a job, and wait for its result."""
+        if "caller" in options and "deps" in options:
+            raise ConfigError("deps= is sent to the workers as caller=. Pass only one of them.")
+        start = partial(start, caller=options.get("caller", options.get("deps")))
+        wait, listener = options.get("wait"), options.get("on_event")
+        if listener is None:
+            return await (await _once_free(start, wait)).result()
+
+        async def start_followed(wait_in_line: bool) -> tuple[StoredSteps, Job]:
+            steps = await in_storage_thread(StoredSteps, self.store, checked_id(id))
+            return steps, await start(wait_in_line=wait_in_line)
+
+        async def emit(event: Event) -> None:
+            await call_in_callers_thread(listener, event)
+
+        steps, job = await _once_free(start_followed, wait)
+        await emit(_ON_WORKER)
+        snapshot = await follow(job, steps, emit)
+        await emit(TurnFinished(snapshot))
+        return snapshot
+
     async def _submit(self, order: Order, key: str | None, wait_in_line: bool) -> Job:
-        arguments = [order.encode(), uuid4().hex if key is None else digest(key), wait_in_line]
+        encoded, name = order.encode(), uuid4().hex if key is None else digest(key)
+        is_large = len(encoded) > MAX_UPDATE_BYTES
         while True:
             async with self._needing_a_worker():
                 with reaching_temporal():
                     update = await (await self.connect()).start_update_with_start_workflow(
                         SessionWorkflow.job,
-                        args=arguments,
+                        args=[b"" if is_large else encoded, name, wait_in_line],
                         start_workflow_operation=self._start_of(order.session),
                         wait_for_stage=temporal.WorkflowUpdateStage.ACCEPTED,
                     )
             if await _was_taken(update):
+                if is_large:
+                    await asyncio.shield(self._deliver(order.session, update.id, encoded))
                 return Job(order.session, key, update, self.store)
             await asyncio.sleep(_ASK_AGAIN_SECONDS)
+
+    async def _deliver(self, id: str, update_id: str, order: bytes) -> None:
+        with reaching_temporal(), _unless_ended():  # If it was cancelled, its result says so.
+            await (await self._handle(id)).signal(SessionWorkflow.deliver, args=[update_id, order])
 
     def _start_of(self, id: str) -> temporal.WithStartWorkflowOperation[SessionWorkflow, None]:
         return temporal.WithStartWorkflowOperation(
@@ -281,21 +316,10 @@ class WorkerClient:
             ) from None
 
 
-async def _run(start: Callable[..., Awaitable[Job]], options: JobOptions) -> RunSnapshot:
-    """Start a job, and wait for its result."""
-    if "caller" in options and "deps" in options:
-        raise ConfigError("deps= is sent to the workers as caller=. Pass only one of them.")
-    start = partial(start, caller=options.get("caller", options.get("deps")))
-    wait, hear = options.get("wait"), options.get("on_event") or (lambda _: None)
-    job = await (start() if wait is None else _once_free(start, wait))
-    await call_in_callers_thread(hear, _ON_WORKER)
-    snapshot = await job.result()
-    await call_in_callers_thread(hear, TurnFinished(snapshot))
-    return snapshot
-
-
-async def _once_free(start: Callable[..., Awaitable[Job]], seconds: float) -> Job:
-    """Start the job once its session has no other. One that stood in line could not leave it."""
+async def _once_free(start: Callable[..., Awaitable[T]], seconds: float | None) -> T:
+    """With a limit, start once the session has no job. One that stood in line couldn't leave it."""
+    if seconds is None:
+        return await start(wait_in_line=True)
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -318,7 +342,7 @@ async def _was_taken(update: temporal.WorkflowUpdateHandle[int]) -> bool:
         refusal = getattr(failure.cause, "type", None)
         if refusal == BUSY:
             raise SessionBusyError(getattr(failure.cause, "message", "")) from None
-        return refusal != ENDING
+        return refusal != NOT_NOW
     return True
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from pydantic_core import from_json
 from temporalio.client import WorkflowUpdateFailedError, WorkflowUpdateHandle
 
 from harness.core.errors import IncompleteAnswerError, SessionError, SessionNotFoundError
@@ -23,7 +24,9 @@ class Job:
     def __init__(
         self, id: str, key: str | None, update: WorkflowUpdateHandle[int], store: Store
     ) -> None:
-        self._id, self._key, self._update, self._store = id, key, update, store
+        self._id, self._update, self._store = id, update, store
+        self.key = key
+        """That of its turn. A resume and a drive have none."""
 
     async def result(self) -> RunSnapshot:
         """The session as this job left it. Raises what the Runner raised on the worker."""
@@ -37,7 +40,7 @@ class Job:
                 if isinstance(error, IncompleteAnswerError):  # Replies are kept out of Temporal.
                     error.text = error.snapshot.text
             raise error from None
-        return (await in_storage_thread(self._snapshot_at, revision)).up_to_key(self._key)
+        return (await in_storage_thread(self._snapshot_at, revision)).up_to_key(self.key)
 
     def result_sync(self) -> RunSnapshot:
         return run_sync(self.result())
@@ -59,6 +62,13 @@ class Job:
         if not isinstance(self._store, JournalStore):  # The Store protocol has no past revisions.
             return latest
         lines = [*self._store.read_journal(self._id)]
-        while (snapshot := Journal.read(self._id, lines).snapshot).revision > revision:
-            lines.pop()
-        return snapshot
+        return Journal.read(self._id, _up_to(revision, lines)).snapshot
+
+
+def _up_to(revision: int, lines: list[bytes]) -> list[bytes]:
+    """A line names its revision only if that isn't the next one."""
+    reached = 0
+    for number, line in enumerate(lines[1:], 1):
+        if (reached := from_json(line).get("revision", reached + 1)) > revision:
+            return lines[:number]
+    return lines

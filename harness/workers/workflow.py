@@ -13,16 +13,22 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from harness.core.errors import SessionError
+
 from .failures import JobCancelledError, to_failure
 
 ACTIVITY = "harness.job"
 BUSY = "Busy"
-ENDING = "Ending"
-"""The refusal of a run that takes no more jobs. The next run will."""
+NOT_NOW = "Ending"
+"""The refusal of a run that takes no more jobs, or none yet. The client asks again."""
 
 MAX_OPEN_JOBS = 8  # Temporal allows ten updates at a time, and a cancellation is one.
+MAX_UPDATE_BYTES = 200_000
+"""A larger order follows its update as a signal. A workflow task's answer repeats every update,
+even a refused one, and the order that it starts. Past 4 MiB, Temporal may close the workflow."""
 MAX_JOBS_A_RUN = 32
 _MAX_HISTORY_BYTES = 4_000_000
+_DELIVERY_SECONDS = 30
 _SILENCE = timedelta(seconds=4)  # As long as a Postgres lease, which must run out too.
 
 
@@ -34,6 +40,8 @@ class SessionWorkflow:
         self._one_at_a_time = asyncio.Lock()
         self._open_keys: list[str] = []
         self._taken = self._ended = self._cancelled = 0
+        self._large_orders: dict[str, bytes] = {}
+        """By the id of their update. Each is empty until it is delivered."""
         self._activity: workflow.ActivityHandle[int] | None = None
 
     @workflow.run
@@ -42,11 +50,16 @@ class SessionWorkflow:
 
     @workflow.update
     async def job(self, order: bytes, key: str, wait_in_line: bool) -> int:
-        """Gives the session's revision at the job's end."""
+        """Gives the session's revision at the job's end. An empty order is delivered later."""
         self._taken = number = self._taken + 1
         self._open_keys.append(key)
+        update = workflow.current_update_info()
+        assert update
+        if not order:
+            self._large_orders[update.id] = b""
         try:
             async with self._one_at_a_time:
+                order = order or await self._delivered(update.id, number)
                 if number > self._cancelled:
                     self._activity = _start(order)
                     return await self._activity
@@ -56,6 +69,7 @@ class SessionWorkflow:
         finally:
             self._ended += 1
             self._open_keys.remove(key)
+            self._large_orders.pop(update.id, None)
         raise to_failure(JobCancelledError("The job was cancelled. What it stored is kept."))
 
     @job.validator
@@ -67,7 +81,14 @@ class SessionWorkflow:
             raise ApplicationError(text, type=BUSY)
         history = workflow.info().get_current_history_size()
         if self._taken >= MAX_JOBS_A_RUN or (self._taken and history > _MAX_HISTORY_BYTES):
-            raise ApplicationError("This run takes no more jobs.", type=ENDING)
+            raise ApplicationError("This run takes no more jobs.", type=NOT_NOW)
+        if not order and not all(self._large_orders.values()):  # The history doesn't show it yet.
+            raise ApplicationError("Another large order is on its way.", type=NOT_NOW)
+
+    @workflow.signal
+    def deliver(self, update_id: str, order: bytes) -> None:
+        if update_id in self._large_orders:
+            self._large_orders[update_id] = order
 
     @workflow.update
     async def cancel(self) -> bool:
@@ -78,6 +99,17 @@ class SessionWorkflow:
             self._activity.cancel()
         await workflow.wait_condition(lambda: self._ended >= last)
         return had_jobs
+
+    async def _delivered(self, update_id: str, number: int) -> bytes:
+        try:
+            await workflow.wait_condition(
+                lambda: bool(self._large_orders[update_id]) or number <= self._cancelled,
+                timeout=_DELIVERY_SECONDS,
+            )
+        except TimeoutError:
+            lost = SessionError("The job's input never reached Temporal. Send it again.")
+            raise to_failure(lost) from None
+        return self._large_orders[update_id]
 
 
 def _start(order: bytes) -> workflow.ActivityHandle[int]:

@@ -46,6 +46,7 @@ async def test_api_runs_approves_cancels_and_resumes_on_a_worker(
 
             events = await http.post("/s/resume", json={}, headers={"Accept": "text/event-stream"})
             assert "event: turn_finished" in events.text and "Resumed" in events.text
+            assert "event: request_finished" in events.text
     said = [each for each in store.load("s").transcript if each.role in ("system", "user")]
     assert [each.text for each in said if not each.injected] == ["Write", "More"]
     assert all(sent["messages"][0]["content"].startswith("Be brief") for sent in server.requests)

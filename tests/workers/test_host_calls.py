@@ -30,6 +30,8 @@ from tests.support.own_store import OwnStore
 
 pytestmark = pytest.mark.anyio
 
+SHOWN = [("call", "name"), ("message", "text"), ("result", "text"), ("request", "outcome")]
+
 
 class OneTurn:
     def decide(self, snapshot):
@@ -176,3 +178,54 @@ async def test_a_blocking_call_runs_its_plain_listener_on_the_callers_thread(fro
         return threading.current_thread()
 
     assert {await asyncio.to_thread(blocking)} == threads
+
+
+async def test_a_listener_hears_the_stored_steps_that_a_hosts_would(client, start_worker, store):
+    def pay() -> str:
+        return "Paid"
+
+    async def heard_from(front, id):
+        events = []
+        waiting = await front.send(id, "Pay", on_event=events.append)
+        approved = {waiting.pending[0].id: True}
+        waiting = await front.resume(id, approved, on_event=events.append)
+        await front.resume(id, results={waiting.pending[0].id: "Blue"}, on_event=events.append)
+        await front.send(id, "Thanks", on_event=events.append)
+        return [
+            (each.type, *(getattr(getattr(each, part, None), name, None) for part, name in SHOWN))
+            for each in events
+            if each.type not in ("notice", "text_delta")
+        ]
+
+    def runner():
+        script = [call("pay"), [call("ask_user", question="Colour?"), call("unknown")], "Done"]
+        model = ScriptedModel(script, then="Welcome")
+        return Runner(model, tools=[pay, ask_user], policy={"pay": "ask", "*": "allow"})
+
+    await start_worker(runner())
+    assert await heard_from(client, "far") == await heard_from(Host(runner(), store), "near")
+
+
+@pytest.mark.parametrize("kind", [lambda store: store, OwnStore], ids=["journal", "own"])
+async def test_a_stream_has_its_own_turns_steps_while_they_happen(
+    temporal_address, store, queue, kind
+):
+    in_line, heard = asyncio.Event(), asyncio.Event()
+
+    async def hold(first: bool) -> str:
+        await (in_line if first else heard).wait()
+        return "Held"
+
+    script = [call("hold", first=True), "One", call("hold", first=False), "Two"]
+    client, types = WorkerClient(temporal_address, kind(store), queue=queue), []
+    runner = Runner(ScriptedModel(script), tools=[hold])
+    async with Worker(temporal_address, runner, store, queue=queue, grace=0), asyncio.timeout(20):
+        await client.start_turn("s", "Ahead")
+        async for event in client.stream("s", "Mine"):
+            in_line.set()
+            types.append(event.type)
+            if event.type == "tool_started":
+                heard.set()
+    request = ["request_started", "request_finished"]
+    tool = ["tool_started", "tool_finished"]
+    assert types == ["notice", "turn_started", *request, *tool, *request, "turn_finished"]

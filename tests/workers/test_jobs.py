@@ -1,4 +1,6 @@
 import asyncio
+import secrets
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -8,6 +10,7 @@ from harness import (
     ConfigError,
     FileStore,
     HarnessError,
+    Host,
     Image,
     Message,
     ModelError,
@@ -18,6 +21,7 @@ from harness import (
     SessionNotFoundError,
     ToolContext,
 )
+from harness.sessions.journal.journal import Journal
 from harness.testing import ScriptedModel, call
 from harness.workers import JobCancelledError, PoolUnavailableError, Worker, WorkerClient
 
@@ -231,3 +235,45 @@ def test_bad_jobs_and_a_missing_pool_are_named(temporal_address, store, queue):
 async def test_largest_message_gets_through(client, start_worker):
     await start_worker(Runner(ScriptedModel(["Read"])))
     assert (await (await client.start_turn("s", "word " * 379_000)).result()).text == "Read"
+
+
+@pytest.mark.parametrize(("size", "count"), [(1_890_000, 4), (199_000, 8)])
+async def test_large_jobs_that_wait_together_for_a_worker_all_run(
+    client, start_worker, size, count
+):
+    async def send(number):
+        return (await client.send("s", f"{number} " + secrets.token_hex(size // 2))).text
+
+    sending = [asyncio.create_task(send(number)) for number in range(count)]
+    while not await client.is_running("s"):
+        await asyncio.sleep(0.05)
+    await asyncio.wait(sending, timeout=0.5)  # Until the rest have reached Temporal too.
+    await start_worker(Runner(ScriptedModel(then=lambda prompt: prompt.messages[-1].text[0])))
+    assert await asyncio.gather(*sending) == [*map(str, range(count))]
+
+
+async def test_a_large_job_whose_client_died_does_not_hold_up_the_line(
+    client, start_worker, monkeypatch
+):
+    monkeypatch.setattr("harness.workers.workflow._DELIVERY_SECONDS", 0.1)
+    monkeypatch.setattr(client, "_deliver", AsyncMock())
+    await start_worker(Runner(ScriptedModel(then=echo)))
+    lost = await client.start_turn("s", "word " * 100_000)
+    assert asked(await client.send("s", "next")) == ["next"]
+    with pytest.raises(SessionError, match="never reached"):
+        await lost.result()
+
+
+async def test_a_late_result_is_the_session_as_its_job_left_it_and_is_read_once(
+    client, start_worker, store, monkeypatch
+):
+    runner = Runner(ScriptedModel(then=echo))
+    await start_worker(runner)
+    job = await client.start_turn("s", "a")
+    on_time = await job.result()
+    for _ in range(10):
+        await Host(runner, store).send("s", "later")
+    read = Mock(wraps=Journal.read)
+    monkeypatch.setattr(Journal, "read", read)
+    assert await job.result() == on_time
+    assert read.call_count <= 2
