@@ -24,7 +24,7 @@ from .core.snapshot import RunSnapshot
 from .core.threads import (
     call_function,
     call_in_callers_thread,
-    in_own_thread,
+    in_storage_thread,
     iterate_sync,
     run_sync,
     to_the_end,
@@ -124,7 +124,7 @@ class Host(Closeable):
     ) -> RunSnapshot:
         """Finish the session's unfinished or waiting turn. An idle session comes back unchanged."""
         check_options(options, ResumeOptions)
-        await in_own_thread(lambda: self.store.load(id))  # Opening would create a mistyped id.
+        await in_storage_thread(self.store.load, id)  # Opening would create a mistyped id.
         return await self._start(
             id, options, lambda snapshot, given: self._resume(snapshot, approvals, **given)
         ).result()
@@ -148,7 +148,7 @@ class Host(Closeable):
             return await runner.compact(snapshot, focus, **given)
 
         check_options(options, CallOptions)
-        await in_own_thread(lambda: self.store.load(id))
+        await in_storage_thread(self.store.load, id)
         return await self._start(id, options, compact).result()
 
     async def revise(
@@ -161,7 +161,7 @@ class Host(Closeable):
                 await to_the_end(given["checkpoint"](changed))
             return changed
 
-        await in_own_thread(lambda: self.store.load(id))
+        await in_storage_thread(self.store.load, id)
         return await self._start(id, {"wait": wait}, revise).result()
 
     async def cancel(self, id: str) -> bool:

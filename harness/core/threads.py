@@ -14,6 +14,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 from .blocking_caller import BlockingCaller, current_caller
+from .errors import HarnessError
 from .loop_pool import LoopPool
 from .thread_pool import ThreadPool, default_executor, settle
 
@@ -89,7 +90,13 @@ def in_own_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T
     thread = threading.Thread(
         target=run, args=[settle, future, lambda: function(*args)], daemon=True
     )
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError as error:
+        raise HarnessError(
+            f"This process can't start another thread ({error}). Look for tools that hang, give "
+            "their connections a timeout, and restart it."
+        ) from error
     if (started := started_threads.get()) is not None:
         started.append(thread)
     return asyncio.wrap_future(future)

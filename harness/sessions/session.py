@@ -117,7 +117,7 @@ class OpenSession:
                 if self._writer is None:
                     await asyncio.sleep(_POLL_SECONDS)
             except asyncio.CancelledError:
-                self.close()
+                await self.__aexit__()
                 raise
         return self
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -15,6 +14,7 @@ from harness.core.context import Context, ContextMiddleware
 from harness.core.errors import ConfigError, ToolError
 from harness.core.events import Notice
 from harness.core.messages import INSTRUCTIONS, Message
+from harness.core.threads import in_own_thread
 from harness.core.tools import Tool
 from harness.core.views import leading_instructions
 from harness.safety.injection.scan import injection_warning
@@ -138,7 +138,7 @@ class Toolkit(ContextMiddleware):
 
         if self._memory and self._memory_skill in (*skills.on, *loaded):
             try:
-                parts.append(await asyncio.to_thread(self._memory.prompt))
+                parts.append(await in_own_thread(self._memory.prompt))
             except ToolError as error:
                 warnings.append(str(error))
         if ctx.reason == "request":

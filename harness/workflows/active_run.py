@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
@@ -10,7 +9,12 @@ from typing import Any, ParamSpec, TypeVar
 from pydantic import JsonValue
 
 from harness.config import Settings
-from harness.core.threads import call_in_callers_thread, in_storage_thread, to_the_end
+from harness.core.threads import (
+    call_in_callers_thread,
+    in_own_thread,
+    in_storage_thread,
+    to_the_end,
+)
 
 from . import git
 from .definition.spec import AgentNode
@@ -88,4 +92,4 @@ class ActiveRun:
 
 async def blocking(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Runs git or file work in a thread, to its end: if abandoned, it could race a second try."""
-    return await to_the_end(asyncio.to_thread(function, *args, **kwargs))
+    return await to_the_end(in_own_thread(lambda: function(*args, **kwargs)))

@@ -17,6 +17,7 @@ from harness.core.threads import in_own_thread, resolved
 from harness.core.tools import Tool
 from harness.core.transcript import END_TURN
 
+from .hung_calls import limiting_hung_calls
 from .tool_values import Content, ValueReader
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,8 @@ async def execute(
     deadline = asyncio.timeout(None if math.isinf(seconds) else seconds)
     try:
         async with deadline:
-            content = await _run(tool, arguments, ValueReader(deadline.expired))
+            with limiting_hung_calls(tool.name):
+                content = await _run(tool, arguments, ValueReader(deadline.expired))
         return clipped(_success(call, content), limits.result_chars, hint)
     except ToolError as error:
         text = f"Error: {error}"

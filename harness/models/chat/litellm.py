@@ -20,6 +20,7 @@ from pydantic_core import from_json, to_json
 from harness.core.errors import ConfigError, ModelError, missing_extra
 from harness.core.events import Emit, Event
 from harness.core.model import Prompt, Reply
+from harness.core.threads import in_own_thread
 from harness.models import errors
 from harness.models.connection import Connection, is_address_of, litellm_provider
 from harness.models.errors import UnreadableReplyError
@@ -61,14 +62,14 @@ class LiteLLMModel(RemoteModel):
 
     async def _request(self, prompt: Prompt, emit: Emit) -> Reply:
         _check_arguments(prompt.settings)
-        litellm = await asyncio.to_thread(_quiet_litellm)  # The import takes seconds.
+        litellm = await in_own_thread(_quiet_litellm)  # The import takes seconds.
         fields = from_json(encode_request(prompt)) | {
             "stream": True,
             "base_url": self.connection.base_url or None,
             "timeout": self.timeout,
             "max_retries": 0,  # The Runner retries, so that each attempt is on record.
         }
-        fields |= await asyncio.to_thread(_credentials, litellm, fields, self.connection.api_key)
+        fields |= await in_own_thread(_credentials, litellm, fields, self.connection.api_key)
         assembly = _LiteLLMAssembly(
             origin_of(prompt.settings), [tool.name for tool in prompt.tools]
         )

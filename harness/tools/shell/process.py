@@ -8,10 +8,10 @@ import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from harness.core.threads import in_own_thread
 from harness.safety.secrets import MARGIN, masked
 
 _KEPT_BYTES = 15_000  # Of each end.
@@ -71,19 +71,16 @@ async def run_process(
             else:
                 loop.remove_reader(pipe)
 
-    # A thread of its own, so that long commands can't fill the loop's pool.
-    waiter = ThreadPoolExecutor(1)
     try:
         os.set_blocking(pipe, False)
         loop.add_reader(pipe, read)
         async with asyncio.timeout(None if math.isinf(timeout) else timeout):
-            code = await loop.run_in_executor(waiter, process.wait)
+            code = await in_own_thread(process.wait)
     except TimeoutError:
         code = None
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        waiter.shutdown(wait=False)
         read()
         loop.remove_reader(pipe)
         process.stdout.close()

@@ -12,6 +12,7 @@ from typing import Any
 
 from harness.core.errors import ConfigError, ToolError
 from harness.core.messages import ToolCall
+from harness.core.threads import in_own_thread
 from harness.core.tools import Tool, ToolContext, Verdict, tool
 from harness.safety.environment import UNATTENDED, command_environment
 from harness.safety.git_programs import GIT_READ_ONLY, git_program_risk
@@ -71,7 +72,7 @@ def shell_tool(
         return host, {**UNATTENDED, **(variables or {}), **(_UNASKED if safe else {})}
 
     async def shell(command: str) -> str:
-        host, own = await asyncio.to_thread(environments, command)
+        host, own = await in_own_thread(environments, command)
         argv = ["bash", "--norc", "-c", "--", command]
         launch = sandbox.wrap(argv, folder, own) if sandbox else Launch(argv)
         code, output = await _run(launch, folder, host | own, timeout)
@@ -119,9 +120,9 @@ async def _run(
     except OSError as error:
         raise ToolError(f'Nothing ran, because "{launch.argv[0]}" can\'t start: {error}') from error
     except asyncio.CancelledError:
-        await asyncio.shield(asyncio.to_thread(clean_up, launch, root))
+        await asyncio.shield(in_own_thread(clean_up, launch, root))
         raise
-    if code is None and not await asyncio.shield(asyncio.to_thread(clean_up, launch, root)):
+    if code is None and not await asyncio.shield(in_own_thread(clean_up, launch, root)):
         output += f"\n[it may still be running: `{' '.join(launch.cleanup)}` failed]"
     return code, output
 
@@ -129,7 +130,7 @@ async def _run(
 async def _require_working(sandbox: Sandbox, root: Path) -> None:
     """An exit code alone doesn't say whether the command failed, or the sandbox around it."""
     try:
-        await asyncio.to_thread(sandbox.check, root)
+        await in_own_thread(sandbox.check, root)
     except ConfigError as error:
         raise ToolError(str(error)) from error
 

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from harness.core.errors import ConfigError, ToolError, missing_extra
 from harness.core.messages import ToolCall
+from harness.core.threads import in_own_thread
 from harness.core.tools import Tool, ToolContext, Verdict, tool
 from harness.safety.addresses import AddressGuard
 from harness.safety.secrets import masked
@@ -77,7 +78,7 @@ def _fetch_url(web: Downloader, timeout: float) -> Tool:
             download = await web.follow(url)
             if download.status >= 300:
                 raise ToolError(f"{download.url} answered with HTTP {download.status}.")
-            text = await asyncio.to_thread(lambda: masked(readable(download)))
+            text = await in_own_thread(lambda: masked(readable(download)))
         heading = f"URL: {download.url}"
         if download.cut:
             heading += f"\n[Only the first {web.max_bytes} bytes were downloaded.]"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from harness.core.errors import ModelError, ToolError
 from harness.core.loop.tool_execution import ToolLimits, execute
 from harness.core.messages import ToolCall
-from harness.core.threads import call_function
+from harness.core.threads import call_function, in_own_thread
 from harness.core.tools import Tool, ToolContext
 from harness.core.usage import Usage
 from harness.safety.paths import Workspace
@@ -52,7 +51,7 @@ class ClaudeProvider(ProgramProvider):
     async def work(self, start: ProgramStart, recording: Recording) -> str:
         from claude_agent_sdk import ClaudeSDKClient, ResultMessage
 
-        async with ClaudeSDKClient(await asyncio.to_thread(self._options, start)) as client:
+        async with ClaudeSDKClient(await in_own_thread(self._options, start)) as client:
             await client.query(start.prompt)
             async for message in client.receive_response():
                 if isinstance(message, ResultMessage):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from dataclasses import replace
 from functools import cached_property
 
 from harness.config import Equipment, Settings, open_host, routed
 from harness.core.errors import ConfigError
+from harness.core.threads import in_own_thread
 from harness.host import Host
 from harness.models.connection import NO_KEY, split_name
 from harness.tools import runner_parts
@@ -46,7 +46,7 @@ class DefaultProvider:
         )
 
     async def run(self, attempt: Attempt) -> AgentResult:
-        async with await asyncio.to_thread(self._open_host, attempt) as host:
+        async with await in_own_thread(self._open_host, attempt) as host:
             # With the key, a second run finishes the turn that a killed process left.
             snapshot = await host.send(
                 attempt.session_id, attempt.prompt, key="attempt", output=attempt.schema
