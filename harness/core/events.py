@@ -83,6 +83,16 @@ class ReasoningDelta(Delta):
 
 
 @dataclass(frozen=True)
+class ToolCallDelta(Delta):
+    """A piece of a call's arguments has arrived. `index` is the call's place in the reply."""
+
+    type: ClassVar[Literal["tool_call_delta"]] = "tool_call_delta"
+    index: int
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
 class Retrying(Event):
     """A request failed and will be sent again. Drop any partial text shown for it."""
 
@@ -180,6 +190,7 @@ AnyEvent = (
     | RequestStarted
     | TextDelta
     | ReasoningDelta
+    | ToolCallDelta
     | Retrying
     | RequestFinished
     | ApprovalRequested
@@ -192,3 +203,5 @@ AnyEvent = (
     | TurnFinished
 )
 """The built-in events. A type checker narrows it on `event.type == "text_delta"`."""
+
+Listener = Callable[[AnyEvent], object]

@@ -181,6 +181,7 @@ Meaning = Literal[
     "overflow",
     "output_limit",
     "rate_limit",
+    "files",
     "images",
     "reasoning",
     "tools",
@@ -254,6 +255,11 @@ WORDINGS = (
         "rate_limit",
         "rate[_ ]limit|throttl|too many requests|per min|quota",
         "Groq, which may answer 413, and Bedrock and Gemini behind gateways",
+    ),
+    Wording(
+        "files",
+        "unknown part type: (?:input_)?file",
+        "https://github.com/langchain-ai/openwiki/issues/63, about vLLM",
     ),
     Wording(
         "images",

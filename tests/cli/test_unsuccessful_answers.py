@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.pdfs import pdf
 from tests.support.servers import Call, Say
 
 STEP = Call("calculator", {"expression": "1+1"})
@@ -36,6 +37,19 @@ def test_only_the_turn_that_lost_its_picture_exits_with_4(command, flags, tmp_pa
     result = command(*blind, "--image", picture, "Total?")
     assert (result.exit_code, "without seeing a picture" in result.stderr) == (4, True)
     assert command(*blind, "Thanks").exit_code == 0
+
+
+def test_files_reach_the_model_and_a_pdf_that_it_cannot_read_exits_with_4(
+    command, flags, server, tmp_path
+):
+    (report := tmp_path / "a.pdf").write_bytes(pdf())
+    (notes := tmp_path / "b.txt").write_text("Words")
+    attached = ["--file", report, "--file", notes, "Total?"]
+    assert command("run", *flags, *attached).exit_code == 0
+    text, file = server.requests[0]["messages"][-1]["content"]
+    assert ("Words" in text["text"], file["file"]["filename"]) == (True, "a.pdf")
+    result = command("run", *flags, "--model=deepseek/deepseek-chat", *attached)
+    assert (result.exit_code, "without seeing a PDF" in result.stderr) == (4, True)
 
 
 def test_an_approved_turn_that_ends_cut_off_exits_with_4(command, flags, server, tmp_path):

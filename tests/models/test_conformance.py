@@ -7,11 +7,12 @@ from functools import partial
 
 import pytest
 
-from harness import ContextOverflowError, Message, ModelError, Runner, RunSnapshot
-from harness.core.events import ReasoningDelta, Retrying, TextDelta
+from harness import ContextOverflowError, File, Message, ModelError, Runner, RunSnapshot
+from harness.core.events import ReasoningDelta, Retrying, TextDelta, ToolCallDelta
 from harness.core.messages import Image
 from harness.models import model_named
 from harness.sessions import from_openai
+from tests.support.pdfs import pdf
 from tests.support.servers import Call, ChatServer, Fail, Raw, Say, dialects
 from tests.support.servers.messages import MessagesServer
 from tests.support.servers.responses import ResponsesServer
@@ -99,6 +100,18 @@ async def test_calls_run_and_their_results_go_back_on_the_same_connection(rig):
     assert rig.server.connections == 1
 
 
+async def test_each_calls_arguments_stream_in_pieces_under_its_name_and_place(rig):
+    calls = [Call("note", {"text": "Grüße 🙂 " * 9}), Call("note", {}), Call("note", {"text": "b"})]
+    rig.server.reply(Say("First", calls), "Done")
+    reply = (await rig.turn()).transcript[1]
+    pieces = [[e for e in rig.heard(ToolCallDelta) if e.index == n] for n in range(3)]
+    joined = ["".join(each.arguments for each in call) or "{}" for call in pieces]
+    assert joined == [call.arguments for call in reply.tool_calls]
+    assert {(e.name, e.position) for e in rig.heard(ToolCallDelta)} == {("note", 1)}
+    assert len(pieces[0]) > 2
+    assert pieces[1]
+
+
 @pytest.mark.parametrize("id", ["", "note:0", "x" * 90])
 async def test_odd_and_repeated_call_ids_become_unique_and_valid(rig, id):
     rig.server.reply([Call("note", id=id)] * 2, Call("note", id=id), "Done")
@@ -172,6 +185,32 @@ async def test_images_of_results_reach_a_model_that_reads_them(rig):
     assert (await rig.turn()).text == "Seen"
     text_only = isinstance(rig.server, dialects.DeepSeekServer)
     assert rig.server.bodies[-1].count(b"Images left out" if text_only else b"cGljdHVyZQ==") == 3
+
+
+async def test_pdfs_of_the_user_and_of_tools_reach_a_model_that_reads_them(rig):
+    rig.result = report = File.from_bytes(pdf(), "report")
+    rig.server.reply([Call("note")] * 2, "Seen")
+    done = await rig.turn(Message.user("", files=[report, File.from_bytes(b"Words", "a.txt")]))
+    text_only = isinstance(rig.server, dialects.DeepSeekServer)
+    assert done.answer_problem() == ("file_left_out" if text_only else None)
+    assert rig.server.bodies[-1].count(report.data.encode()) == (0 if text_only else 3)
+    assert b"Words" in rig.server.bodies[-1]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Unsupported chat content part type: 'file'. Supported types: text, image_url.",
+        "Unknown part type: file",
+        "A maximum of 100 PDF pages may be provided.",
+    ],
+)
+async def test_a_pdf_that_the_server_refuses_is_left_out_and_reported(rig, words):
+    if isinstance(rig.server, dialects.DeepSeekServer):
+        words = None  # It is sent none.
+    rig.server.reply(*([Fail(400, words)] if words else []), "I can't see it")
+    done = await rig.turn(Message.user("Read", files=[File.from_bytes(pdf(), "a.pdf")]))
+    assert (done.text, done.answer_problem()) == ("I can't see it", "file_left_out")
 
 
 async def test_history_from_another_provider_is_accepted(rig):

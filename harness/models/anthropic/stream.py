@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from harness.core.events import Event, ReasoningDelta, TextDelta
@@ -27,7 +28,7 @@ _FINISHES: dict[str, Finish] = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class _Block:
     """One content block of a reply, with the pieces that have come so far."""
 
@@ -40,12 +41,19 @@ class _Block:
     def text(self) -> str:
         return well_formed("".join(self.pieces))
 
+    @cached_property
+    def partial_call(self) -> PartialCall:
+        """A call's block as a call. The two share their pieces."""
+        id, name = (str(self.start.get(key) or "") for key in ("id", "name"))
+        return PartialCall(id, name, self.pieces)
+
+    def take_whole_input(self) -> None:
+        """A server that streams no arguments gives them at the block's start."""
+        if not self.pieces and (given := self.start.get("input")):
+            self.pieces.append(json.dumps(given, ensure_ascii=False))
+
     def call(self, *, may_be_cut: bool) -> ToolCall:
-        given = self.start.get("input")
-        pieces = self.pieces or ([json.dumps(given, ensure_ascii=False)] if given else [])
-        call = PartialCall(
-            str(self.start.get("id") or ""), str(self.start.get("name") or ""), pieces
-        )
+        call = self.partial_call
         cut_off = may_be_cut and not call.is_whole
         return ToolCall.of(call.id, call.name, call.arguments, cut_off=cut_off)
 
@@ -70,6 +78,7 @@ class AnthropicAssembly:
         self._origin, self._prefix = origin, prefix
         self._think = ThinkBlock()
         self._blocks: list[_Block] = []
+        self._calls: list[_Block] = []
         self._at_index: dict[str, _Block] = {}
         self._counts: dict[str, int] = {}
 
@@ -94,10 +103,12 @@ class AnthropicAssembly:
                 self._note_end(chunk.get("stop_reason"), chunk.get("usage"))
 
     def end(self, *, is_marked: bool, limit: int | None = None) -> Iterable[Event]:
-        calls = any(block.kind == "tool_use" for block in self._blocks)
-        if not (text := self._think.end(is_answer=self.finish == "stop" and not calls)):
-            return ()
-        return self._extend(next(b for b in self._blocks if b.kind == "text"), {"text": text})
+        if text := self._think.end(is_answer=self.finish == "stop" and not self._calls):
+            first = next(block for block in self._blocks if block.kind == "text")
+            yield from self._extend(first, {"text": text})
+        for index, block in enumerate(self._calls if self.finish else ()):
+            block.take_whole_input()
+            yield from block.partial_call.news(index, is_last=True)
 
     def reply(self) -> Reply:
         if self.finish is None:
@@ -123,6 +134,8 @@ class AnthropicAssembly:
     def _open(self, index: object, start: Mapping[str, Any]) -> Iterator[Event]:
         block = self._at_index[str(index)] = _Block(str(start.get("type")), start)
         self._blocks.append(block)
+        if block.kind == "tool_use":
+            self._calls.append(block)
         self.pieces += 1
         return self._extend(block, start)
 
@@ -141,6 +154,8 @@ class AnthropicAssembly:
                 yield TextDelta(well_formed(piece))
             elif block.kind == "thinking":
                 yield ReasoningDelta(well_formed(piece))
+        if block.kind == "tool_use":
+            yield from block.partial_call.news(self._calls.index(block))
 
     def _note_end(self, reason: object, usage: object) -> None:
         if reason:

@@ -57,7 +57,9 @@ class ChatAssembly:
             elif all(call.is_whole or not call.arguments for call in self._calls.calls):
                 self.finish = "stop"
         text = self._think.end(is_answer=self.finish == "stop" and not self._calls.calls)
-        return self._add_text(text) if text and self.finish else ()
+        if not self.finish:
+            return ()
+        return [*(self._add_text(text) if text else ()), *self._calls.news(is_last=True)]
 
     def reply(self) -> Reply:
         if self.finish is None:
@@ -149,8 +151,10 @@ class ChatAssembly:
         if fragments := delta.get("tool_calls"):
             for fragment in _objects(fragments):
                 self.pieces += self._calls.add(fragment)
+                yield from self._calls.news()
         elif function := delta.get("function_call"):
             self.pieces += self._calls.add({"function": function})
+            yield from self._calls.news()
 
     def _add_text(self, text: str) -> Iterable[Event]:
         self.pieces += 1

@@ -7,9 +7,12 @@ index, omit, repeat or change the id, and repeat or split the name.
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from harness.core.events import ToolCallDelta
+from harness.core.records import well_formed
 
 
 @dataclass
@@ -20,6 +23,20 @@ class PartialCall:
     name: str = ""
     pieces: list[str] = field(default_factory=list)
     opaque: dict[str, Any] = field(default_factory=dict)
+    _told: int | None = None
+    """How many of the pieces listeners have heard. None until they have heard of the call."""
+
+    def news(self, index: int, *, is_last: bool = False) -> Iterator[ToolCallDelta]:
+        """What listeners have not heard yet, unless a later piece may still change it."""
+        text = "".join(self.pieces[self._told :])
+        is_placeholder = len(self.pieces) == 1 and text in ("{}", "null")
+        in_mid_character = "\ud800" <= text[-1:] <= "\udbff"
+        if not is_last and (not self.name or is_placeholder or in_mid_character):
+            return
+        if text or self._told is None:
+            self._told = len(self.pieces)
+            text = self.arguments if is_placeholder else text
+            yield ToolCallDelta(index, well_formed(self.name), well_formed(text))
 
     @property
     def arguments(self) -> str:
@@ -76,6 +93,11 @@ class CallAssembly:
                 call.pieces.clear()
             call.pieces.append(arguments)
         return is_news
+
+    def news(self, *, is_last: bool = False) -> Iterator[ToolCallDelta]:
+        for index, call in enumerate(self.calls):
+            if is_last or call is self._at_index[None]:  # That one took the latest fragment.
+                yield from call.news(index, is_last=is_last)
 
     def _continued(
         self, index: str | None, id: str, name: str, arguments: str

@@ -15,6 +15,7 @@ from harness.core.messages import ToolCall
 from harness.core.model import Reply
 from harness.core.records import plain
 from harness.models.chat.stream import ChatAssembly
+from harness.models.chat.tool_calls import PartialCall
 from harness.models.errors import InStreamError
 
 _DELTAS = {
@@ -34,6 +35,8 @@ class ResponsesAssembly(ChatAssembly):
     def __init__(self, origin: str) -> None:
         super().__init__(origin)
         self._items: list[Any] = []
+        self._streamed: dict[str, tuple[int, PartialCall]] = {}
+        """By its place among the items: each call's place among the calls, and its pieces."""
         self._begun: set[str] = set()
         self._gaps: set[str] = set()
 
@@ -43,6 +46,15 @@ class ResponsesAssembly(ChatAssembly):
             case {"type": str(kind), "delta": str(text)} if kind in _DELTAS:
                 self._is_refusal |= bool(text) and kind == "response.refusal.delta"
                 yield from self._hear(_DELTAS[kind], text)
+            case {"type": "response.output_item.added", "item": {"type": "function_call"} as item}:
+                index, call = len(self._streamed), PartialCall(name=str(item.get("name") or ""))
+                self._streamed[str(chunk.get("output_index"))] = index, call
+                yield from call.news(index)
+            case {"type": "response.function_call_arguments.delta", "delta": str(text)}:
+                if streamed := self._streamed.get(str(chunk.get("output_index"))):
+                    index, call = streamed
+                    call.pieces.append(text)
+                    yield from call.news(index)
             case {"type": "response.reasoning_summary_part.done"}:
                 self._gaps |= self._begun & {"reasoning"}
             case {"type": "response.output_item.done", "item": item}:
@@ -94,6 +106,15 @@ class ResponsesAssembly(ChatAssembly):
             self._begun.add(field)
             yield from self._add_delta({field: gap + text})
 
+    def _rest_of_calls(self) -> Iterator[Event]:
+        """Some servers give a call's arguments only in its whole item."""
+        streamed = dict(self._streamed.values())
+        items = (item for item in self._items if _kind(item) == "function_call")
+        for index, whole in enumerate(self._call(item, []) for item in items):
+            call = streamed.get(index) or PartialCall()
+            call.name, call.pieces = whole.name, call.pieces or [whole.arguments]
+            yield from call.news(index, is_last=True)
+
     def _end(self, response: dict[str, Any], status: object) -> Iterator[Event]:
         if status in ("failed", "cancelled") or response.get("error"):
             raise InStreamError(response.get("error") or f"The response ended as {status}")
@@ -106,6 +127,7 @@ class ResponsesAssembly(ChatAssembly):
                         # Open models' reasoning is under `content`, with an empty summary.
                         parts = item.get("summary") or item.get("content")
                         yield from self._add_delta({field: parts})
+        yield from self._rest_of_calls()
         self._note_usage_or_error({"usage": _as_chat_usage(response.get("usage"))})
         if response.get("incomplete_details") == {"reason": "content_filter"}:
             self.finish = "content_filter"

@@ -5,6 +5,7 @@ import math
 import re
 
 from tests.support.servers.loopback import LoopbackServer, event, json_object, require
+from tests.support.servers.pdf_parts import check_pdf_part
 from tests.support.servers.script import Fail, fragments
 
 HOSTED_TOOL = {"type": "web_search"}
@@ -54,6 +55,10 @@ class ChatServer(LoopbackServer):
     def check_part(self, part, role, where):
         if part.get("type") == "text":
             require(_is_text(part.get("text")), f"{where} has an empty text part")
+            return
+        if part.get("type") == "file":
+            require(role == "user", f"{where} has a file, which only a user message may")
+            check_pdf_part(part.get("file"))
             return
         require(part.get("type") == "image_url", f"{where} has a part of unknown type")
         require(role == "user", f"{where} has an image, which only a user message may")

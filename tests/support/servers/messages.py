@@ -6,6 +6,7 @@ import math
 import re
 
 from tests.support.servers.loopback import LoopbackServer, require
+from tests.support.servers.pdf_parts import check_pdf
 from tests.support.servers.script import Fail, fragments
 
 FIELDS = {"model", "messages", "max_tokens", "stream", "system", "tools", "tool_choice"}
@@ -14,13 +15,15 @@ FIELDS |= {"temperature", "top_p", "thinking", "output_config", "metadata", "cac
 BLOCKS = {
     "text": {"text"},
     "image": {"source"},
+    "document": {"source", "title"},
     "tool_use": {"id", "name", "input"},
     "tool_result": {"tool_use_id", "content"},
     "thinking": {"thinking", "signature"},
     "redacted_thinking": {"data"},
 }
 THINKING = ("thinking", "redacted_thinking")
-KINDS = {"user": ("text", "image", "tool_result"), "assistant": ("text", "tool_use", *THINKING)}
+CONTENT = ("text", "image", "document")
+KINDS = {"user": (*CONTENT, "tool_result"), "assistant": ("text", "tool_use", *THINKING)}
 ERRORS = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -91,6 +94,11 @@ class MessagesServer(LoopbackServer):
         elif kind == "image" and (source := block["source"])["type"] != "url":
             require(re.fullmatch("image/(png|jpeg|gif|webp)", source["media_type"]), "media_type")
             require(re.fullmatch(r"[a-zA-Z0-9+/]+=*", source["data"]), "invalid base64 data")
+        elif kind == "document":
+            source = dict(block["source"])
+            check_pdf(source.pop("data", ""))
+            require(source == {"type": "base64", "media_type": "application/pdf"}, "bad source")
+            require(1 <= len(block["title"]) <= 500, "a title has 1 to 500 characters")
         elif kind == "tool_use":
             require(re.fullmatch(NAME, block["id"]), f"bad tool_use id {block['id']!r}")
             require(re.fullmatch(NAME, block["name"]), f"bad tool name {block['name']!r}")
@@ -98,7 +106,7 @@ class MessagesServer(LoopbackServer):
         elif kind == "tool_result":
             require(block["content"] or not block.get("is_error"), "an error must have content")
             for inner in block["content"]:
-                self.check_block(inner, ("text",) if block.get("is_error") else ("text", "image"))
+                self.check_block(inner, ("text",) if block.get("is_error") else CONTENT)
 
     def check_order(self, request):
         messages, seen, waiting = request["messages"], [], []

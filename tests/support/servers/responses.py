@@ -6,6 +6,7 @@ import uuid
 
 from tests.support.servers.chat_completions import HOSTED_TOOL, ChatServer, check_tool_choice
 from tests.support.servers.loopback import json_object, require
+from tests.support.servers.pdf_parts import check_pdf_part
 from tests.support.servers.script import fragments
 
 FIELDS = {"model", "input", "stream", "store", "include", "tools", "text", "reasoning"}
@@ -71,10 +72,12 @@ class ResponsesServer(ChatServer):
 
     def check_content(self, content, is_output):
         require(content, "empty content")
-        needed = {"input_text": "text", "input_image": "image_url"}
+        needed = {"input_text": "text", "input_image": "image_url", "input_file": "file_data"}
         needed = {"output_text": "text"} if is_output else needed
         for part in () if isinstance(content, str) else content:
             require(isinstance(part.get(needed.get(part["type"])), str), f"bad {part['type']} part")
+            if part["type"] == "input_file":
+                check_pdf_part({key: part[key] for key in part.keys() - {"type"}})
 
     def check_pairs(self, items):
         seen, unanswered = set(), set()
@@ -101,7 +104,7 @@ class ResponsesServer(ChatServer):
 
         def streamed(item, delta, text):
             at = {"output_index": len(output), "item_id": item["id"]}
-            begun = {"type": item["type"], "id": item["id"]}
+            begun = {key: item[key] for key in ("type", "id", "call_id", "name") if key in item}
             yield {"type": "response.output_item.added", **at, "item": begun}
             for index, piece in enumerate(fragments(text)):
                 yield {"type": f"response.{delta}.delta", **at, "delta": piece}
