@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         ModelError,
         OutputError,
         PolicyAbortError,
+        Rejected,
         SessionBusyError,
         SessionCorruptError,
         SessionError,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     )
     from .core.events import Event
     from .core.files import File
+    from .core.loop.checks import CheckContext
     from .core.loop.drive import Action, Agent, RunsTurns, drive, drive_sync
     from .core.loop.running_turn import Inbox
     from .core.messages import Approval, Image, Message, ToolCall
@@ -58,10 +60,11 @@ _HOMES = {
     "core.answers": "AnswerProblem",
     "core.approver": "Approver",
     "core.context": "Context ContextMiddleware",
+    "core.loop.checks": "CheckContext",
     "core.loop.drive": "Action Agent drive drive_sync RunsTurns",
     "core.loop.running_turn": "Inbox",
     "core.errors": "ConfigError ContextOverflowError GuardrailError HarnessError MaxStepsError "
-    "MiddlewareError ModelError PolicyAbortError SessionBusyError SessionCorruptError "
+    "MiddlewareError ModelError PolicyAbortError Rejected SessionBusyError SessionCorruptError "
     "SessionError SessionNotFoundError ToolError TurnCancelledError OutputError UsageCapError "
     "IncompleteAnswerError SummaryError SessionExistsError",
     "core.events": "Event",
@@ -93,6 +96,7 @@ __all__ = [
     "Assistant",
     "CallState",
     "Change",
+    "CheckContext",
     "ConfigError",
     "Context",
     "ContextMiddleware",
@@ -121,6 +125,7 @@ __all__ = [
     "Policy",
     "PolicyAbortError",
     "Prompt",
+    "Rejected",
     "Reply",
     "Request",
     "RequestDraft",

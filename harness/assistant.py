@@ -14,7 +14,7 @@ from .core.approver import Approver
 from .core.closing import Closeable
 from .core.context import ContextMiddleware
 from .core.errors import ConfigError, SessionBusyError, SessionNotFoundError, listed
-from .core.events import Event, Notice, TurnFinished
+from .core.events import AnyEvent, Event, Notice, TurnFinished
 from .core.loop.running_turn import Hooks
 from .core.loop.streaming import stream_events
 from .core.loop.turn_loop import Messages
@@ -142,7 +142,7 @@ class Assistant(Closeable):
 
     def run_stream(
         self, prompt: Messages, **options: Unpack[TurnOptions]
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[AnyEvent, None]:
         """`run` as events, the last of which holds the snapshot. Closing it cancels."""
         return stream_events(
             lambda hear: self.run(prompt, **options | {"on_event": hear}), options.get("on_event")
@@ -160,7 +160,9 @@ class Assistant(Closeable):
     ) -> str:
         return run_sync(self.resume(approvals, results=results, **options))
 
-    def run_stream_sync(self, prompt: Messages, **options: Unpack[TurnOptions]) -> Iterator[Event]:
+    def run_stream_sync(
+        self, prompt: Messages, **options: Unpack[TurnOptions]
+    ) -> Iterator[AnyEvent]:
         return iterate_sync(self.run_stream(prompt, **options))
 
     async def aclose(self) -> None:

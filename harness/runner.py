@@ -11,8 +11,9 @@ from .core.approver import Approver
 from .core.closing import Closeable
 from .core.context import ContextMiddleware
 from .core.errors import ConfigError, listed
-from .core.events import Event
+from .core.events import AnyEvent
 from .core.loop.caps import Caps
+from .core.loop.checks import Check, checks_in
 from .core.loop.instructions import Instructions, InstructionsFunction
 from .core.loop.model_step import ModelStep
 from .core.loop.pipeline import checked
@@ -22,6 +23,7 @@ from .core.loop.sub_agent import SubAgent
 from .core.loop.tool_execution import RESULT_CHARS, ToolLimits
 from .core.loop.tool_step import ToolStep
 from .core.loop.turn_loop import Messages, TurnLoop
+from .core.loop.turn_loop import TurnOptions as TurnOptions
 from .core.loop.waiting_calls import Approvals, Results
 from .core.model import MinimalModel, Model, with_defaults
 from .core.protocols import Gate, Guardrail, TokenCounter
@@ -35,15 +37,13 @@ from .safety.guardrails import Guardrails
 from .safety.policy import Policy
 
 
-class TurnOptions(Hooks, total=False):
-    """What a call that starts a turn takes."""
+class ResumeOptions(Hooks, total=False):
+    """What a call that finishes a turn takes."""
 
-    key: str | None
-    """A turn with this key runs once: a repeat finishes or returns it, and adds nothing."""
-    metadata: Mapping[str, Any] | None
-    """Merged into the snapshot's, in the same checkpoint as the messages."""
+    results: Results | None
+    """For the calls of external tools that wait, by id."""
     output: Any
-    """A type that pydantic knows, or a JSON Schema. The answer is validated into `.output`."""
+    """The turn's output type, where it can't be found by its name."""
 
 
 class Runner(Closeable):
@@ -55,6 +55,10 @@ class Runner(Closeable):
             request, is never trimmed, and is not in the transcript.
         tools: Tools, or plain functions to be made into tools.
         middleware: Shapes each request, in this order.
+        input_checks: Functions of `(message, ctx)`, run on each user message before it is stored.
+            One returns None or a changed message, or raises Rejected, which the caller gets.
+        reply_checks: The same for the model's replies, which then stream only once they have
+            passed. A rejected answer goes back to the model.
         fallbacks: Names or models, tried in order when one is out of reach after its retries.
         base_url: An OpenAI-compatible endpoint for a model given by name.
         api_key: Its key. By default it is read from the provider's variable.
@@ -65,7 +69,7 @@ class Runner(Closeable):
         tool_timeout: Seconds for a tool that sets no timeout of its own.
         max_parallel_calls: How many calls run at once. With sub-agents, at each depth of the tree.
         max_result_chars: Longer results are cut, with a mark.
-        output_retries: How often an invalid structured answer is sent back to be corrected.
+        output_retries: How often an invalid or rejected answer is sent back to be corrected.
         token_cap: No request starts once the session has used this many tokens.
         cost_cap: The same, in US dollars.
         policy: Allows, denies or asks about each call. Without one, each tool's own guard
@@ -83,6 +87,8 @@ class Runner(Closeable):
         instructions: str | InstructionsFunction | None = None,
         tools: Iterable[Tool | Callable[..., Any]] = (),
         middleware: Iterable[ContextMiddleware] = (),
+        input_checks: Iterable[Check] = (),
+        reply_checks: Iterable[Check] = (),
         fallbacks: Iterable[str | MinimalModel] = (),
         base_url: str | None = None,
         api_key: str | None = None,
@@ -146,6 +152,7 @@ class Runner(Closeable):
             counter=counter,
             max_retries=max_retries,
             caps=oversight.caps,
+            reply_checks=checks_in("reply_checks", reply_checks),
         )
         self._loop = TurnLoop(
             model_step,
@@ -155,6 +162,7 @@ class Runner(Closeable):
             output_retries,
             guardrails,
             trace_content=trace_content,
+            input_checks=checks_in("input_checks", input_checks),
         )
 
     def with_system(self, system: str) -> Self:
@@ -206,10 +214,22 @@ class Runner(Closeable):
 
     def stream_turn(
         self, snapshot: RunSnapshot, messages: Messages, **options: Unpack[TurnOptions]
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[AnyEvent, None]:
         """`run_turn` as events, the last of which holds the snapshot. Closing it cancels."""
         return stream_events(
             lambda hear: self.run_turn(snapshot, messages, **options | {"on_event": hear}),
+            options.get("on_event"),
+        )
+
+    def stream_resume(
+        self,
+        snapshot: RunSnapshot,
+        approvals: Approvals | None = None,
+        **options: Unpack[ResumeOptions],
+    ) -> AsyncGenerator[AnyEvent, None]:
+        """`resume` as events, the last of which holds the snapshot. Closing it cancels."""
+        return stream_events(
+            lambda hear: self.resume(snapshot, approvals, **options | {"on_event": hear}),
             options.get("on_event"),
         )
 
@@ -236,8 +256,16 @@ class Runner(Closeable):
 
     def stream_turn_sync(
         self, snapshot: RunSnapshot, messages: Messages, **options: Unpack[TurnOptions]
-    ) -> Iterator[Event]:
+    ) -> Iterator[AnyEvent]:
         return iterate_sync(self.stream_turn(snapshot, messages, **options))
+
+    def stream_resume_sync(
+        self,
+        snapshot: RunSnapshot,
+        approvals: Approvals | None = None,
+        **options: Unpack[ResumeOptions],
+    ) -> Iterator[AnyEvent]:
+        return iterate_sync(self.stream_resume(snapshot, approvals, **options))
 
     async def aclose(self) -> None:
         """Close the models that were given by name. A later turn opens new connections."""

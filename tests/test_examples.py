@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import FileStore, RunSnapshot
+from tests.support.pdfs import pdf
 from tests.support.servers import Call, Say
 
 EXAMPLES = Path(__file__).parent.parent / "docs" / "examples"
@@ -110,6 +111,29 @@ def test_notes_are_taken_on_request_and_reported(server, make_runner):
 
     assert snapshot.middleware_state["notes"]["notes"] == "It began with one."
     assert [each.type for each in events].count("compacted") == 1
+
+
+def test_an_invoice_is_read_from_a_pdf(server):
+    Path("invoice.pdf").write_bytes(pdf())
+    server.reply('{"supplier": "Acme", "due": "2027-01-31", "total": 12.5}')
+    assert run("read_a_pdf", "invoice.pdf") == "Pay Acme 12.50 by 2027-01-31.\n"
+    assert b"data:application/pdf;base64," in server.bodies[0]
+
+
+def test_the_handbook_is_forced_for_the_first_request_alone(server):
+    server.reply(Call("look_up", {"topic": "returns"}), "Yes, within 30 days.")
+    assert run("forced_first_tool", "Can I send back a lamp?") == "Yes, within 30 days.\n"
+    forced = {"type": "function", "function": {"name": "look_up"}}
+    assert [each.get("tool_choice") for each in server.requests] == [forced, None]
+
+
+def test_the_support_desk_hides_cards_refuses_passwords_and_holds_back_promises(server):
+    server.reply("We will refund you.", "I will pass this on.", *["We will refund you."] * 3)
+    assert run("checked_support", "Twice on 4111 1111 1111 1111") == "I will pass this on.\n"
+    assert run("checked_support", "My password is hunter2").startswith("Please don't")
+    assert run("checked_support", "Promise it") == "A colleague will write to you.\n"
+    kept = b"".join([*server.bodies, *(f.read_bytes() for f in Path().rglob("*.jsonl"))])
+    assert (b"[card number]" in kept, b"4111 1" in kept, b"hunter2" in kept) == (True, False, False)
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)

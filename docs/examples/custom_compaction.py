@@ -26,7 +26,7 @@ class Notes(ContextMiddleware):
     def __init__(self, max_tokens: int) -> None:
         self.max_tokens = max_tokens
 
-    async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+    async def context(self, messages: list[Message], ctx: Context[State]) -> list[Message]:
         instructions = leading_instructions(messages)
         rest = messages[len(instructions) :]
         before = ctx.count_tokens(self.view(rest, ctx.state))

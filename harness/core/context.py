@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Generic, Literal, Protocol
+
+from typing_extensions import TypeVar
 
 from .errors import Refusable
 from .events import Event
@@ -15,6 +17,7 @@ from .snapshot import Turn
 from .tokens import Meter
 from .tools import recall_tool_among
 
+State = TypeVar("State", default=Any)
 Reason = Literal["request", "overflow", "manual"]
 
 
@@ -40,10 +43,13 @@ class ContextServices(Protocol):
 
 
 @dataclass(slots=True)
-class Context:
-    """One middleware's window on one session, for one request."""
+class Context(Generic[State]):
+    """One middleware's window on one session, for one request.
 
-    state: Any
+    Annotate it as `Context[State]`, and a type checker knows the fields of `state`.
+    """
+
+    state: State
     """An instance of the middleware's `State`, or None. Changes are saved if `context` returns."""
     request: RequestDraft
     """The model, tools and settings that will be sent. Change them here."""

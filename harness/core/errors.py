@@ -44,6 +44,14 @@ class ConfigError(HarnessError, ValueError):
     """A setting or an argument is wrong or missing."""
 
 
+class Rejected(HarnessError):
+    """Raised by a check. For an input the caller gets it, and for an answer the model is told."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = str(reason)
+
+
 class ModelError(HarnessError):
     """A request failed. The Runner retries a `transient` one, after `retry_after` seconds.
 

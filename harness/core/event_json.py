@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from .messages import Message
+from .messages import REJECTED, Message
 from .records import Record, well_formed
 from .requests import Request
 from .snapshot import RunSnapshot
@@ -22,6 +22,8 @@ def fields_json(event: object) -> dict[str, Any]:
 
 def message_json(message: Message) -> dict[str, Any]:
     """Without the provider's opaque fields and the bytes of PDFs, which are large."""
+    if message.kind == REJECTED:
+        return {"role": message.role, "text": "", "kind": REJECTED, "position": message.position}
     data = message.json_without("opaque")
     for file in data.get("files", ()):
         del file["data"]

@@ -48,6 +48,10 @@ class Turn(Record):
     `"interrupted"` by a new turn, or `"failed"` for a sub-agent that its parent went on without."""
     output_schema: str | None = None
     """The digest of the JSON Schema that its answer must meet."""
+    output_type: str | None = field(default=None, kw_only=True)
+    """The name of the Python type that the schema was made from."""
+    output_has_validators: bool = field(default=False, kw_only=True)
+    """Whether that type checks more than its schema says, so that no resume can do without it."""
     typed_answer: tuple[Any] | None = field(
         default=None, kw_only=True, repr=False, compare=False, metadata={"stored": False}
     )

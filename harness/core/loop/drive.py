@@ -12,8 +12,10 @@ from harness.core.messages import Message
 from harness.core.snapshot import RunSnapshot
 from harness.core.threads import call_function, run_sync
 
+from .output import Output
 from .running_turn import Hooks, RunningTurn, check_options
-from .turn_loop import Messages, checked_metadata, reporting
+from .turn_loop import Messages, TurnOptions, checked_metadata, reporting
+from .waiting_calls import Approvals, Results
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Action:
     messages: Sequence[Message | str] | str = ()
     done: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    output: Any = None
+    """The type of that turn's answer, which the next `decide` finds in `snapshot.output`."""
 
 
 class Agent(Protocol):
@@ -39,15 +43,18 @@ class RunsTurns(Protocol):
     """What `drive` needs of a Runner."""
 
     async def run_turn(
-        self,
-        snapshot: RunSnapshot,
-        messages: Messages,
-        *,
-        metadata: Mapping[str, Any] | None = None,
-        **hooks: Unpack[Hooks],
+        self, snapshot: RunSnapshot, messages: Messages, **options: Unpack[TurnOptions]
     ) -> RunSnapshot: ...
 
-    async def resume(self, snapshot: RunSnapshot, **hooks: Unpack[Hooks]) -> RunSnapshot: ...
+    async def resume(
+        self,
+        snapshot: RunSnapshot,
+        approvals: Approvals | None = None,
+        *,
+        results: Results | None = None,
+        output: Any = None,
+        **hooks: Unpack[Hooks],
+    ) -> RunSnapshot: ...
 
 
 def check_agent(agent: object) -> None:
@@ -68,14 +75,14 @@ async def drive(
         snapshot = await runner.resume(snapshot, **hooks)
         require_whole_answer(snapshot)
     while snapshot.status == "idle":
-        action = await call_function(agent.decide, snapshot)
+        action = await call_function(agent.decide, Output.restored_in(snapshot))
         if not isinstance(action, Action) or not (action.messages or action.done):
             error = ConfigError("decide() must return an Action with messages, or with done=True.")
             error.snapshot = snapshot
             raise error
         if action.messages:
             snapshot = await runner.run_turn(
-                snapshot, action.messages, metadata=action.metadata, **hooks
+                snapshot, action.messages, metadata=action.metadata, output=action.output, **hooks
             )
             require_whole_answer(snapshot)
         elif action.metadata:

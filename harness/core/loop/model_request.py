@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.core.errors import ContextOverflowError, HarnessError, ModelError
 from harness.core.events import Delta, Event, RequestFinished, RequestStarted, TextDelta
-from harness.core.messages import Message
+from harness.core.messages import REJECTED, Message
 from harness.core.model import Model, Prompt, Reply
 from harness.core.protocols import TokenCounter
 from harness.core.records import now, plain
@@ -21,6 +21,7 @@ from harness.core.tokens import Estimate, Meter
 from harness.core.usage import Usage, with_cost
 from harness.core.views import View
 
+from .checks import Check, checked_reply, deltas_of
 from .retries import wait_to_retry
 from .running_turn import RunningTurn
 from .spans import request_span
@@ -40,6 +41,8 @@ class ModelRequest:
     counter: TokenCounter | None = None
     """Given if the view was sized with it, to be held against the provider's count."""
     purpose: str = "turn"
+    checks: tuple[Check, ...] = ()
+    """What the reply must pass before any of it is stored or heard."""
     _index: int = field(init=False)
     _sent_at: float = field(init=False)
     _first_token_seconds: float | None = field(init=False)
@@ -64,6 +67,8 @@ class ModelRequest:
                     await wait_to_retry(error, retries, max_retries, self.turn.emit)
             usage = reply.usage or self._estimate(reply.message)
             self._close("ok", usage=with_cost(usage, self.model))
+            if self.checks:
+                reply = await self._checked(reply)
             note(reply, self._request)
         await self._announce(accept(reply) if accept else None)
         return reply
@@ -88,6 +93,17 @@ class ModelRequest:
     def _request(self) -> Request:
         return self.turn.snapshot.requests[self._index]
 
+    async def _checked(self, reply: Reply) -> Reply:
+        try:
+            return replace(
+                reply, message=await checked_reply(self.checks, reply.message, self.turn)
+            )
+        except BaseException as error:
+            # The reply is paid for, and dropped. An error's words might quote it.
+            self._close("error", error=f"A reply check ended with {type(error).__name__}.")
+            await self.turn.save()
+            raise
+
     async def _attempt(self) -> Reply:
         self._sent_at = time.monotonic()
         # A session's first request stays as long as the session does, and no message refers to it.
@@ -110,13 +126,14 @@ class ModelRequest:
                 object.__setattr__(event, "position", len(self.turn.transcript))
             if isinstance(event, TextDelta):
                 self._streamed.append(event.text)
-            await self.turn.emit(event)
+            if not (self.checks and isinstance(event, Delta)):
+                await self.turn.emit(event)
 
     async def _keep_partial_text(self) -> None:
         partial = Message("assistant", "".join(self._streamed), interrupted=True)
         usage = None if partial.is_empty else with_cost(self._estimate(partial), self.model)
         self._close("cancelled", usage=usage)
-        if not partial.is_empty:
+        if not (partial.is_empty or self.checks):
             self.turn.append(partial)
         await self.turn.save()
 
@@ -133,6 +150,10 @@ class ModelRequest:
 
     async def _announce(self, message: Message | None = None) -> None:
         await self.turn.save()
+        if message and message.kind == REJECTED:
+            message = None
+        for delta in deltas_of(message) if message and self.checks else ():
+            await self.turn.emit(delta)
         await self.turn.emit(RequestFinished(self._index, self._request, message))
 
     def _estimate(self, reply: Message) -> Usage:

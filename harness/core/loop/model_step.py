@@ -23,6 +23,7 @@ from harness.core.tools import Tool
 from harness.core.views import View
 
 from .caps import Caps
+from .checks import Check
 from .instructions import Instructions
 from .model_request import Accept, ModelRequest
 from .pipeline import Pipeline
@@ -61,6 +62,7 @@ class ModelStep:
     counter: Callable[[], Awaitable[TokenCounter]]
     max_retries: int
     caps: Caps
+    reply_checks: tuple[Check, ...] = ()
     _setups: list[Setup] = field(default_factory=list)
 
     async def ask(self, turn: RunningTurn, accept: Accept, *, with_tools: bool = True) -> Reply:
@@ -148,11 +150,12 @@ class ModelStep:
     ) -> Reply:
         """Send the request. If the model refuses a part of it, middleware may leave that out."""
         counter, refusals = await self._counter(), set()
+        checks = self.reply_checks if accept else ()
         while True:
             self.caps.check(turn, request.model)
             try:
                 return await ModelRequest(
-                    turn, request.model, request.setup, request.view, counter, purpose
+                    turn, request.model, request.setup, request.view, counter, purpose, checks
                 ).send(self.max_retries, accept)
             except ModelError as error:
                 if not error.refuses or error.refuses in refusals:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +13,9 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from harness.core.errors import ConfigError, OutputError, SessionCorruptError
 from harness.core.records import digest, plain
 from harness.core.schemas import explain, json_in, schema_checker
-from harness.core.snapshot import RunSnapshot
+from harness.core.snapshot import RunSnapshot, Turn
 
+from .output_types import has_validators, type_name, type_named
 from .running_turn import RunningTurn
 
 _ASK = "Give your final answer as JSON alone, valid against this JSON Schema:\n{}"
@@ -34,14 +36,24 @@ class Output:
                 "can express, or a JSON Schema."
             ) from error
         self._check = schema_checker(self.schema, "The output's schema") if is_schema else None
+        self._type_name = None if is_schema else type_name(kind)
         self._has_accepted = False
 
     @classmethod
     def of_turn(cls, turn: RunningTurn, kind: Any) -> Output | None:
-        """What the last turn asked for. Without the type, its stored schema does the checking."""
+        """What the last turn asked for. Without the type, its stored schema does the checking,
+        unless that would skip validators."""
         name = turn.snapshot.turns[-1].output_schema if turn.snapshot.turns else None
         if name is None:
             return None
+        last = turn.snapshot.turns[-1]
+        if kind is None and (found := cls._found_for(last)):
+            return found
+        if kind is None and last.output_has_validators:
+            raise ConfigError(
+                f"This turn's answer must pass the validators of {last.output_type}, which can't "
+                "be found by name here. Resume from Python, and pass that type as output=."
+            )
         # Pydantic would take stored text for the name of a type, and evaluate it as Python.
         if kind is None and not isinstance(kind := turn.snapshot.blobs.get(name), dict):
             raise SessionCorruptError(
@@ -50,6 +62,23 @@ class Output:
             )
         return cls(kind)
 
+    @classmethod
+    def _found_for(cls, turn: Turn) -> Output | None:
+        """The turn's own type, if this process has a class of that name with that schema."""
+        if kind := type_named(turn.output_type or ""):
+            with suppress(ConfigError):
+                if digest((found := cls(kind)).schema) == turn.output_schema:
+                    return found
+        return None
+
+    @classmethod
+    def restored_in(cls, snapshot: RunSnapshot) -> RunSnapshot:
+        """A loaded snapshot with its `output` as an object again, if the type can be found."""
+        if snapshot.output is None or snapshot.turns[-1].typed_answer:
+            return snapshot
+        found = cls._found_for(snapshot.turns[-1])
+        return found.delivered(snapshot) if found else snapshot
+
     @cached_property
     def _request(self) -> str:
         return _ASK.format(json.dumps(self.schema, ensure_ascii=False))
@@ -57,7 +86,11 @@ class Output:
     def ask(self, turn: RunningTurn) -> None:
         name = digest(self.schema)
         turn.update(blobs=turn.snapshot.blobs | {name: self.schema})
-        turn.amend(output_schema=name)
+        turn.amend(
+            output_schema=name,
+            output_type=self._type_name,
+            output_has_validators=has_validators(self._adapter.core_schema),
+        )
         turn.tell_model("output_request", self._request)
 
     def accepts(self, turn: RunningTurn, retries: int) -> bool:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from typing import Any
+from typing import Any, cast
 
-from harness.core.events import Emit, Event
+from harness.core.events import AnyEvent, Emit, Event, Listener
 from harness.core.threads import call_in_callers_thread, to_the_end
 
 
 async def stream_events(
-    run: Callable[[Emit], Coroutine[Any, Any, object]], on_event: Callable[[Event], object] | None
-) -> AsyncGenerator[Event, None]:
+    run: Callable[[Emit], Coroutine[Any, Any, object]], on_event: Listener | None
+) -> AsyncGenerator[AnyEvent, None]:
     """Yield what `run` emits. Closing the iterator cancels it."""
     events: asyncio.Queue[Event | None] = asyncio.Queue()
 
@@ -25,7 +25,7 @@ async def stream_events(
     task.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while event := await events.get():
-            yield event
+            yield cast(AnyEvent, event)
         task.result()
     finally:
         task.cancel()

@@ -27,9 +27,10 @@ from harness.core.snapshot import RunSnapshot, Turn
 from harness.core.transcript import ending_result
 
 from .call_results import close_turn
+from .checks import Check, checked_input, require_passed_answer, send_back_rejected
 from .model_step import ModelStep
 from .output import Output
-from .running_turn import RunningTurn
+from .running_turn import Hooks, RunningTurn
 from .spans import turn_span
 from .tool_step import ToolStep
 from .waiting_calls import Approvals, Results, with_answers
@@ -45,6 +46,17 @@ _IMAGE_SCHEMES = ("data:", "https://", "http://", "gs://", "file://")
 _GO_ON = "Your answer was interrupted. Give it again, in full."
 
 
+class TurnOptions(Hooks, total=False):
+    """What a call that starts a turn takes."""
+
+    key: str | None
+    """A turn with this key runs once: a repeat finishes or returns it, and adds nothing."""
+    metadata: Mapping[str, Any] | None
+    """Merged into the snapshot's, in the same checkpoint as the messages."""
+    output: Any
+    """A type that pydantic knows, or a JSON Schema. The answer is validated into `.output`."""
+
+
 @dataclass(frozen=True)
 class TurnLoop:
     """Takes a turn from the caller's messages to an answer, one stored step at a time."""
@@ -56,6 +68,7 @@ class TurnLoop:
     output_retries: int
     guardrails: Guardrail | None
     trace_content: bool = False
+    input_checks: tuple[Check, ...] = ()
 
     async def begin(
         self,
@@ -73,12 +86,13 @@ class TurnLoop:
             messages = from_caller(messages)
             if not any(each.role == "user" for each in chain(messages, turn.transcript)):
                 raise ConfigError("The first turn needs a user message. Add Message.user(...).")
+            turn.update(metadata=turn.snapshot.metadata | checked_metadata(metadata))
+            messages = await self._checked(messages, turn)
             if not turn.transcript:
                 messages = self.model_step.instructions.keeping(messages)
             if turn.snapshot.status != "idle":
                 close_turn(turn, "interrupted")
             turn.update(turns=(*turn.snapshot.turns, Turn(len(turn.transcript), key)))
-            turn.update(metadata=turn.snapshot.metadata | checked_metadata(metadata))
             turn.append(*messages)
             if output is not None:
                 turn.output = Output(output)
@@ -129,12 +143,23 @@ class TurnLoop:
                     break
                 await self._review(turn)
                 if turn.steps < self.max_steps:
-                    await _take_inbox(turn)
+                    await self._take_inbox(turn)
                     await self.model_step.ask(turn, partial(self._accept, turn))
+                    require_passed_answer(turn)
                     await report_written_call(turn)
                 else:
                     await self._last_step(turn)
             return await _finish(turn)
+
+    async def _checked(self, messages: list[Message], turn: RunningTurn) -> list[Message]:
+        if not self.input_checks:
+            return messages
+        return from_caller([await checked_input(self.input_checks, m, turn) for m in messages])
+
+    async def _take_inbox(self, turn: RunningTurn) -> None:
+        while turn.inbox is not None and not turn.inbox.empty():
+            turn.append(*await self._checked(from_caller(turn.inbox.get_nowait()), turn))
+            await turn.save()
 
     async def _review(self, turn: RunningTurn) -> None:
         if self.guardrails and turn.transcript[-1].role == "tool":
@@ -152,6 +177,8 @@ class TurnLoop:
             *whole, last = message.tool_calls
             message = replace(message, tool_calls=(*whole, replace(last, cut_off=True)))
         message = turn.append(message)
+        if send_back_rejected(turn, self.output_retries):
+            return message
         if not message.tool_calls and reply.finish == "stop" and send_back_written_call(turn):
             return message
         steered = turn.inbox is not None and not turn.inbox.empty() and turn.steps < self.max_steps
@@ -169,13 +196,15 @@ class TurnLoop:
 
         def accept(reply: Reply) -> Message:
             message = turn.append(reply.message)
+            if send_back_rejected(turn, retries=0):
+                return message
             if message.tool_calls or not turn.output or turn.output.accepts(turn, retries=0):
                 close_turn(turn, "max_steps" if reply.finish == "stop" else reply.finish)
             return message
 
         cause = None
         if self.final_answer:
-            await _take_inbox(turn)
+            await self._take_inbox(turn)
             turn.tell_model("step_limit", _LAST_STEP)
             try:
                 await self.model_step.ask(turn, accept, with_tools=False)
@@ -227,12 +256,6 @@ def checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(metadata, Mapping | None):
         raise ConfigError(f"Metadata must be a dict, not {metadata!r:.80}.")
     return dict(plain(metadata or {}))
-
-
-async def _take_inbox(turn: RunningTurn) -> None:
-    while turn.inbox is not None and not turn.inbox.empty():
-        turn.append(*from_caller(turn.inbox.get_nowait()))
-        await turn.save()
 
 
 async def _finish(turn: RunningTurn) -> RunSnapshot:

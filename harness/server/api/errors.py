@@ -24,6 +24,7 @@ _KINDS: list[tuple[type[Exception], int, str]] = [
     (errors.ModelError, 502, "model_failed"),
     (errors.UsageCapError, 402, "usage_cap"),
     (AlreadyDecidedError, 409, "decided"),
+    (errors.Rejected, 422, "rejected"),
     (errors.ConfigError, 422, "invalid"),
     (errors.HarnessError, 500, "turn_failed"),
 ]

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from harness.core import errors
 from harness.core.events import Event, Notice, TurnFinished
-from harness.core.messages import Approval, Message
+from harness.core.messages import CHANGED_BY_CHECK, Approval, Message
 from harness.core.snapshot import RunSnapshot
 
 from .bodies import Answer
@@ -172,7 +172,7 @@ class LiveTurns:
     async def _snapshot_after(self, id: str, turn: LiveTurn, call: HostCall) -> RunSnapshot:
         try:
             return await call(on_event=turn.hear, wait=0)
-        except (errors.MaxStepsError, errors.GuardrailError) as error:
+        except (errors.MaxStepsError, errors.GuardrailError, errors.OutputError) as error:
             # The turn has ended, and a repeat of its key must get the same answer as this one.
             await turn.hear(Notice("turn_halted", str(error)))
             return error.snapshot or await self.load(id)
@@ -207,7 +207,10 @@ def _turn_with_key(snapshot: RunSnapshot, key: str | None, message: Message | No
 
 def _began_with(snapshot: RunSnapshot, turn: int, message: Message) -> bool:
     first = next((each for each in snapshot.messages_of(turn) if each.role == "user"), None)
-    return first is not None and _content(first) == _content(message)
+    # Nothing is kept of what a check took out, not even a digest, so there is none to compare.
+    return first is not None and (
+        first.kind == CHANGED_BY_CHECK or _content(first) == _content(message)
+    )
 
 
 def _content(message: Message) -> object:

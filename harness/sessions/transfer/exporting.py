@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from harness.core.errors import ConfigError
 from harness.core.loop.call_results import closing_result
-from harness.core.messages import Image, Message
+from harness.core.messages import REJECTED, Image, Message
 from harness.core.openai_format import encode_message
 from harness.core.snapshot import RunSnapshot
 from harness.core.transcript import Transcript
@@ -65,7 +65,8 @@ def write_private_file(path: Path, data: bytes) -> None:
 def speaker_label(message: Message) -> str:
     """Who wrote a message and what became of it, in words that no message can choose."""
     who = "note" if message.injected else message.role.replace("tool", "result")
-    outcome = message.outcome if message.outcome != "ok" else None
+    outcome = REJECTED if message.kind == REJECTED else message.outcome
+    outcome = None if outcome == "ok" else outcome
     remarks = ", ".join(filter(None, [outcome, "interrupted" if message.interrupted else None]))
     return f"{who} ({remarks})" if remarks else who
 
