@@ -43,7 +43,7 @@ def test_what_is_remembered_of_earlier_requests_never_changes_a_body(name):
 
 def encoding_runner(**options):
     """Its model encodes each request as chat completions do, and calls a tool in each turn."""
-    settings = model_named("gpt-4.1", base_url="http://127.0.0.1:9/v1").settings
+    settings = model_named("openai/gpt-4.1", base_url="http://127.0.0.1:9/v1").settings
 
     def look() -> str:
         """Look."""
