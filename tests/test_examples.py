@@ -136,6 +136,43 @@ def test_the_support_desk_hides_cards_refuses_passwords_and_holds_back_promises(
     assert (b"[card number]" in kept, b"4111 1" in kept, b"hunter2" in kept) == (True, False, False)
 
 
+def test_a_research_team_goes_on_after_a_kill(server):
+    Path("notes.txt").write_text("High tide is at noon.")
+    finding, task = '{"answer":"Noon.","files":["notes.txt"]}', '{"task": "When is high tide?"}'
+    server.reply(
+        Call("research", task),
+        Call("read_file", {"path": "notes.txt"}),
+        Say("Never finished.", hold=threading.Event()),
+        finding,
+        "At noon.",
+    )
+    with subprocess.Popen(command("research_team", "Tides?"), stdout=subprocess.DEVNULL) as team:
+        try:
+            server.wait_for(3)
+        finally:
+            team.kill()
+    assert run("research_team", "Tides?") == f"research {task}\nAt noon.\n"
+    assert server.requests[3] == server.requests[2]
+    assert "High tide is at noon." in contents(server.requests[3])[-1]
+    assert contents(server.requests[4])[-1] == finding
+
+
+def test_a_handoff_changes_instructions_and_tools_and_lasts_a_restart(server):
+    server.reply(Call("transfer", {"to": "billing"}), Call("refund", {"order": 7}), "Done.", "Bye.")
+    assert (run("handoff", "Refund order 7"), run("handoff", "Thanks")) == ("Done.\n", "Bye.\n")
+    sent = [(contents(each)[0].split()[0], len(each["tools"])) for each in server.requests]
+    assert sent == [("Greet", 1), ("Settle", 2), ("Settle", 2), ("Settle", 2)]
+    assert contents(server.requests[2])[-1] == "Order 7 is refunded."
+
+
+def test_a_question_is_answered_by_a_later_process(server):
+    server.reply(Call("ask_user", {"question": "From where?"}), "Go to Bergen.")
+    assert run("question_to_the_user", "Plan a trip") == "From where?\n"
+    assert run("question_to_the_user", "Oslo") == "Go to Bergen.\n"
+    answer = server.requests[1]["messages"][-1]
+    assert (answer["role"], answer["content"]) == ("tool", "Oslo")
+
+
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
 def test_an_example_imports_public_names_only(example):
     for node in ast.walk(ast.parse(example.read_text(encoding="utf-8"))):

@@ -10,10 +10,10 @@ import pytest
 
 from harness import FileStore, UsageCapError
 from harness.sessions import check_session
-from tests.support import tree_scenarios
+from tests.support import crashing_team
+from tests.support.crashing_team import ANSWER, TreeCrash, respond, run_tree, runs_in, step_of
 from tests.support.servers.script import spelled_out
 from tests.support.stored_conversations import child
-from tests.support.tree_scenarios import ANSWER, TreeCrash, respond, run_tree, runs_in, step_of
 
 LEASE = 0.1
 REQUESTS = 14
@@ -30,7 +30,7 @@ def lead_with(server):
     server.respond, runners = respond, []
 
     def make(*arguments, **options):
-        runners.extend(tree_scenarios.team(server.url, *arguments, **options))
+        runners.extend(crashing_team.team(server.url, *arguments, **options))
         return runners[-3]
 
     yield make
@@ -48,7 +48,7 @@ def test_a_tree_killed_at_any_checkpoint_ends_as_an_unbroken_one(
     # Each kill in Postgres waits for a lease.
     for revision in count(1, 1 if isinstance(store, FileStore) else 3):
         id, log = f"s{revision}", tmp_path / f"log{revision}"
-        with child(tree_scenarios.die_at, server.url, store, id, log, revision) as (process, _):
+        with child(crashing_team.die_at, server.url, store, id, log, revision) as (process, _):
             process.join()
         if process.exitcode == 0:
             break
@@ -69,7 +69,7 @@ def test_a_tree_killed_at_random_moments_ends_as_an_unbroken_one(
     for number in range(6 if isinstance(store, FileStore) else 3):
         id, log, crashes = f"s{number}", tmp_path / f"log{number}", []
         for _ in range(3):
-            with child(tree_scenarios.run_until_killed, server.url, store, id, log) as (_, pipe):
+            with child(crashing_team.run_until_killed, server.url, store, id, log) as (_, pipe):
                 for _ in range(chance.randint(1, 16)):
                     if not pipe.recv():
                         break
@@ -88,7 +88,7 @@ def test_a_grandchilds_call_is_approved_from_another_process(store, server, lead
     assert (asked.id, asked.path, runs_in(log)["d:send"]) == ("to_c/to_d/send", ("to_c", "to_d"), 0)
     assert [each.status for each in store.list()] == ["awaiting_approval"]
     for _ in range(2):
-        with child(tree_scenarios.approve, server.url, store, "s", log, asked.id) as (_, pipe):
+        with child(crashing_team.approve, server.url, store, "s", log, asked.id) as (_, pipe):
             assert pipe.recv() == ANSWER
     assert (runs_in(log), len(server.requests)) == (EACH_TOOL_ONCE, REQUESTS)
 
