@@ -9,15 +9,16 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mappi
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Unpack, cast
 
 from .core.closing import Closeable
 from .core.errors import ConfigError, TurnCancelledError
-from .core.events import Event, TurnFinished
+from .core.events import AnyEvent, TurnFinished
 from .core.loop.drive import Agent, check_agent, drive
 from .core.loop.running_turn import Hooks, check_options
 from .core.loop.turn_loop import Messages, checked_key, checked_metadata, from_caller
-from .core.loop.waiting_calls import Approvals, Results
+from .core.loop.waiting_calls import Approvals
 from .core.protocols import Store
 from .core.records import plain
 from .core.snapshot import RunSnapshot
@@ -26,9 +27,11 @@ from .core.threads import (
     call_in_callers_thread,
     in_storage_thread,
     iterate_sync,
+    resolved,
     run_sync,
     to_the_end,
 )
+from .runner import ResumeOptions as RunnerResumeOptions
 from .runner import Runner, TurnOptions
 
 log = logging.getLogger(__name__)
@@ -45,12 +48,8 @@ class SendOptions(CallOptions, TurnOptions, total=False):
     """What a call that starts a turn takes."""
 
 
-class ResumeOptions(CallOptions, total=False):
+class ResumeOptions(CallOptions, RunnerResumeOptions, total=False):
     """What a call that finishes a turn takes."""
-
-    results: Results | None
-    """For the calls of external tools that wait, by id."""
-    output: Any
 
 
 class TurnSetup(NamedTuple):
@@ -94,40 +93,23 @@ class Host(Closeable):
         """
         return await self._start_send(id, messages, options).result()
 
-    async def stream(
+    def stream(
         self, id: str, messages: Messages, **options: Unpack[SendOptions]
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[AnyEvent, None]:
         """`send` as events. The turn goes on if the reader leaves: `cancel` stops it."""
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
-        is_read, listener = True, options.get("on_event")
-
-        async def hear(event: Event) -> None:
-            if listener:
-                await call_in_callers_thread(listener, event)
-            # The last event waits until the session is closed, so that the next call finds it free.
-            if is_read and (event.path or not isinstance(event, TurnFinished)):
-                events.put_nowait(event)
-
-        call = self._start_send(id, messages, options | {"on_event": hear})
-        call.task.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
-                yield event
-        except BaseException:
-            is_read = False
-            call.task.add_done_callback(lambda _: call.log_failure())
-            raise
-        yield TurnFinished(await call.result())
+        return _events_of(partial(self._start_send, id, messages), options)
 
     async def resume(
         self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
     ) -> RunSnapshot:
         """Finish the session's unfinished or waiting turn. An idle session comes back unchanged."""
-        check_options(options, ResumeOptions)
-        await in_storage_thread(self.store.load, id)  # Opening would create a mistyped id.
-        return await self._start(
-            id, options, lambda snapshot, given: self._resume(snapshot, approvals, **given)
-        ).result()
+        return await (await self._start_resume(id, approvals, options)).result()
+
+    def stream_resume(
+        self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
+    ) -> AsyncGenerator[AnyEvent, None]:
+        """`resume` as events. The turn goes on if the reader leaves: `cancel` stops it."""
+        return _events_of(partial(self._start_resume, id, approvals), options)
 
     async def drive(self, id: str, agent: Agent, **options: Unpack[CallOptions]) -> RunSnapshot:
         """Run an agent's turns in the session, until it is done or a call must wait."""
@@ -186,13 +168,18 @@ class Host(Closeable):
 
     def stream_sync(
         self, id: str, messages: Messages, **options: Unpack[SendOptions]
-    ) -> Iterator[Event]:
+    ) -> Iterator[AnyEvent]:
         return iterate_sync(self.stream(id, messages, **options))
 
     def resume_sync(
         self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
     ) -> RunSnapshot:
         return run_sync(self.resume(id, approvals, **options))
+
+    def stream_resume_sync(
+        self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
+    ) -> Iterator[AnyEvent]:
+        return iterate_sync(self.stream_resume(id, approvals, **options))
 
     def drive_sync(self, id: str, agent: Agent, **options: Unpack[CallOptions]) -> RunSnapshot:
         return run_sync(self.drive(id, agent, **options))
@@ -220,6 +207,15 @@ class Host(Closeable):
         checked_metadata(options.get("metadata"))
         return self._start(
             id, options, lambda snapshot, given: self._run_turn(snapshot, checked, **given)
+        )
+
+    async def _start_resume(
+        self, id: str, approvals: Approvals | None, options: Mapping[str, Any]
+    ) -> _Call:
+        check_options(options, ResumeOptions)
+        await in_storage_thread(self.store.load, id)  # Opening would create a mistyped id.
+        return self._start(
+            id, options, lambda snapshot, given: self._resume(snapshot, approvals, **given)
         )
 
     def _start(self, id: str, options: Mapping[str, Any], work: _Work) -> _Call:
@@ -322,6 +318,32 @@ class _Call:
         """For a turn whose reader has left."""
         if not self.task.cancelled() and (error := self.task.exception()):
             log.warning('The turn in "%s" failed: %s', self.id, error, exc_info=error)
+
+
+async def _events_of(
+    start: Callable[[Mapping[str, Any]], _Call | Awaitable[_Call]], options: Mapping[str, Any]
+) -> AsyncGenerator[AnyEvent, None]:
+    """Start a call with these options, and yield its events."""
+    events: asyncio.Queue[AnyEvent | None] = asyncio.Queue()
+    is_read, listener = True, options.get("on_event")
+
+    async def hear(event: AnyEvent) -> None:
+        if listener:
+            await call_in_callers_thread(listener, event)
+        # The last event waits until the session is closed, so that the next call finds it free.
+        if is_read and (event.path or not isinstance(event, TurnFinished)):
+            events.put_nowait(event)
+
+    call = await resolved(start({**options, "on_event": hear}))
+    call.task.add_done_callback(lambda _: events.put_nowait(None))
+    try:
+        while event := await events.get():
+            yield event
+    except BaseException:
+        is_read = False
+        call.task.add_done_callback(lambda _: call.log_failure())
+        raise
+    yield TurnFinished(await call.result())
 
 
 async def _after(calls: list[_Call], seconds: float) -> float:

@@ -24,7 +24,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from harness.core.errors import ConfigError, SessionBusyError, SessionNotFoundError
-from harness.core.events import Event, Notice, TurnFinished
+from harness.core.events import AnyEvent, Event, Listener, Notice, TurnFinished
 from harness.core.loop.approvals import as_approval
 from harness.core.loop.running_turn import check_options
 from harness.core.loop.streaming import stream_events
@@ -66,7 +66,7 @@ class JobOptions(TypedDict, total=False):
     """JSON for the workers' `deps` function."""
     deps: Any
     """Sent as `caller`, so that code written for a Host works with a pool."""
-    on_event: Callable[[Event], object] | None
+    on_event: Listener | None
     """It gets a Notice once the job is accepted, each stored step, and TurnFinished."""
     wait: float
     """Seconds to wait for the session to be free. Without it, the job waits in line."""
@@ -123,7 +123,7 @@ class WorkerClient:
 
     def stream(
         self, id: str, messages: Messages, **options: Unpack[TurnJobOptions]
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[AnyEvent, None]:
         """`send` as events. The job goes on if the reader leaves: `cancel` stops it."""
         return stream_events(
             lambda hear: self.send(id, messages, **options | {"on_event": hear}),
@@ -142,6 +142,22 @@ class WorkerClient:
         check_options(options, JobOptions)
         return await self._run(
             id, partial(self.start_resume, id, approvals, results=results), options
+        )
+
+    def stream_resume(
+        self,
+        id: str,
+        approvals: Approvals | None = None,
+        *,
+        results: Results | None = None,
+        **options: Unpack[JobOptions],
+    ) -> AsyncGenerator[AnyEvent, None]:
+        """`resume` as events. The job goes on if the reader leaves: `cancel` stops it."""
+        return stream_events(
+            lambda hear: self.resume(
+                id, approvals, results=results, **options | {"on_event": hear}
+            ),
+            options.get("on_event"),
         )
 
     async def drive(self, id: str, agent: str, **options: Unpack[JobOptions]) -> RunSnapshot:
@@ -230,8 +246,18 @@ class WorkerClient:
 
     def stream_sync(
         self, id: str, messages: Messages, **options: Unpack[TurnJobOptions]
-    ) -> Iterator[Event]:
+    ) -> Iterator[AnyEvent]:
         return iterate_sync(self.stream(id, messages, **options))
+
+    def stream_resume_sync(
+        self,
+        id: str,
+        approvals: Approvals | None = None,
+        *,
+        results: Results | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Iterator[AnyEvent]:
+        return iterate_sync(self.stream_resume(id, approvals, results=results, **options))
 
     send_sync = _blocking(send)
     resume_sync = _blocking(resume)
