@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from harness.core import events
 from harness.core.errors import SessionError, SessionNotFoundError
-from harness.core.messages import Message
+from harness.core.messages import REJECTED, Message
 from harness.core.protocols import Store
 from harness.core.snapshot import RunSnapshot
 
@@ -89,6 +89,7 @@ def _request_events(
             continue
         gave_reply = reply and (request.purpose, request.outcome) == ("turn", "ok")
         if request.outcome not in ("started", "cancelled"):
-            yield events.RequestFinished(index, request, reply if gave_reply else None)
+            is_shown = gave_reply and reply and reply.kind != REJECTED
+            yield events.RequestFinished(index, request, reply if is_shown else None)
         if gave_reply:
             return

@@ -1,4 +1,7 @@
+import base64
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +92,14 @@ def test_a_pdf_is_stored_once_in_a_version_2_session_and_survives_export(tmp_pat
     exported = json.loads(export_session(store, "s", "openai"))
     assert from_openai(exported).transcript[0].files == (REPORT,)
     assert b"File: `report.pdf, 3 pages`" in export_session(store, "s", "markdown")
+
+
+def test_a_session_that_was_stored_with_a_pdf_opens_whole_and_goes_on(tmp_path):
+    frozen = Path(__file__).parents[1] / "sessions" / "frozen" / "version-2-pdf.jsonl"
+    shutil.copy(frozen, tmp_path / "pdf.jsonl")
+    [file] = Host(scripted("Yes"), FileStore(tmp_path)).send_sync("pdf", "More").sent(-1)[0].files
+    assert File.from_bytes(base64.b64decode(file.data), "a.pdf") == file
+    assert file.pages == 2
 
 
 def test_an_imported_file_with_no_data_is_kept_and_never_sent():

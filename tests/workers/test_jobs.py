@@ -8,6 +8,7 @@ from harness import (
     Action,
     Approval,
     ConfigError,
+    File,
     FileStore,
     HarnessError,
     Host,
@@ -15,6 +16,7 @@ from harness import (
     Message,
     ModelError,
     Policy,
+    Rejected,
     Runner,
     SessionBusyError,
     SessionError,
@@ -24,6 +26,7 @@ from harness import (
 from harness.sessions.journal.journal import Journal
 from harness.testing import ScriptedModel, call
 from harness.workers import JobCancelledError, PoolUnavailableError, Worker, WorkerClient
+from tests.support.pdfs import pdf
 
 pytestmark = pytest.mark.anyio
 
@@ -147,6 +150,26 @@ async def test_failure_that_lasts_ends_the_job(client, start_worker, transient, 
         await (await client.start_turn("s", "Go")).result()
     assert len(model.prompts) == requests
     assert raised.value.status == 499 and raised.value.snapshot.status == "unfinished"
+
+
+async def test_a_workers_checks_reject_to_the_client_and_its_stream_hides_a_rejected_answer(
+    client, start_worker, store
+):
+    def forbid(message, ctx):
+        if "BAD" in message.text:
+            raise Rejected("Not that.")
+
+    model = ScriptedModel([ModelError("Down"), "BAD", "Good"])
+    await start_worker(Runner(model, input_checks=[forbid], reply_checks=[forbid]))
+    with pytest.raises(Rejected) as raised:
+        await client.send("s", "BAD")
+    assert (raised.value.reason, store.load("s").turns) == ("Not that.", ())
+    report = File.from_bytes(pdf(), "a.pdf")
+    with pytest.raises(ModelError):
+        await client.send("s", Message.user("Read", files=[report]))
+    *steps, last = [event async for event in client.stream_resume("s")]
+    assert (last.snapshot.text, last.snapshot.transcript[0].files) == ("Good", (report,))
+    assert "BAD" not in repr(steps)
 
 
 async def test_attempts_that_get_somewhere_are_not_counted(client, start_worker):
