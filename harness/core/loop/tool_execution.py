@@ -69,11 +69,12 @@ def result_from(call: ToolCall, value: Any) -> Message:
         kind = "" if isinstance(value, ToolError) else f"{type(value).__name__}: "
         return result_of(call, "error", f"Error: {kind}{value}")
     try:
-        return _success(call, ValueReader(lambda: False).read(value))
+        result = _success(call, ValueReader(lambda: False).read(value))
     except ToolError as error:
         raise ConfigError(
             f"{value!r:.80} can't be the result of {call.name}. Give text, or what JSON can hold."
         ) from error
+    return result.with_text(clip(result.text, MAX_STORED_CHARS))
 
 
 def clipped(result: Message, chars: int, hint: Callable[[str], str] = lambda stored: "") -> Message:
