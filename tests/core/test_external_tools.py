@@ -148,3 +148,10 @@ async def test_an_assistant_takes_the_answer_to_its_question(tmp_path):
     assistant = Assistant(model, tmp_path, tools=[ask_user], memory=False)
     assert await assistant.run("Paint it") == ""
     assert await assistant.resume(results={assistant.snapshot.pending[0].id: "blue"}) == "blue"
+
+
+async def test_no_more_of_a_result_is_stored_than_of_a_tools(monkeypatch):
+    monkeypatch.setattr("harness.core.loop.tool_execution.MAX_STORED_CHARS", 300)
+    _, waiting = await waiting_on(call("pick"))
+    [state] = with_results(waiting, {waiting.pending[0].id: "x" * 999}).calls.values()
+    assert len(state.result.text) < 500

@@ -7,12 +7,14 @@ from pydantic import BaseModel, field_validator
 
 from harness import (
     Approver,
+    Assistant,
     ConfigError,
     FileStore,
     Host,
     Message,
     ModelError,
     Policy,
+    Rejected,
     Reply,
     Runner,
     ToolContext,
@@ -336,3 +338,45 @@ async def test_a_snapshots_repr_is_short_whatever_it_holds():
         "RunSnapshot(status='idle', turns=1, messages=6, children=3, text="
     )
     assert len(repr(done)) < 140 > len(str(done))
+
+
+async def test_a_bug_in_one_child_does_not_cut_off_a_siblings_tool():
+    paying, broke, saved = asyncio.Event(), asyncio.Event(), Checkpoints()
+
+    @tool
+    async def pay() -> str:
+        """Finish only after the other child has failed."""
+        paying.set()
+        await broke.wait()
+        for _ in range(50):
+            await asyncio.sleep(0)
+        return "Paid."
+
+    async def buggy(message, ctx):
+        await paying.wait()
+        broke.set()
+        raise ZeroDivisionError
+
+    children = {"pays": agent(call("pay"), tools=[pay]), "breaks": agent(input_checks=[buggy])}
+    tools = [child.as_tool(name, "Help.") for name, child in children.items()]
+    lead = agent(*[call(name, task="Go") for name in children], tools=tools)
+    with pytest.raises(ZeroDivisionError):
+        await lead.run_turn(EMPTY, "Go", checkpoint=saved.save)
+    assert texts(results(saved[-1])) == ["Paid."]
+
+
+async def test_a_task_that_the_child_rejects_is_an_error_for_the_parent():
+    def refuse(message, ctx):
+        raise Rejected("Not my field.")
+
+    done = await above(agent(input_checks=[refuse])).run_turn(EMPTY, "Go")
+    assert (results(done)[0].outcome, done.children) == ("error", {})
+    assert "Not my field." in done.text
+
+
+async def test_an_assistant_doubts_its_own_answer_and_not_a_childs(tmp_path):
+    helper, heard = scripted(" ").as_tool("helper", "Help."), []
+    model = ScriptedModel([call("helper", task="Go"), "Done."])
+    assistant = Assistant(model, tmp_path, tools=[helper], memory=False, policy={"*": "allow"})
+    assert await assistant.run("Go", on_event=heard.append, child_events=True) == "Done."
+    assert [each.type for each in heard if each.type == "notice"] == []

@@ -134,3 +134,12 @@ def test_a_childs_500th_step_writes_no_more_than_its_5th(file_store):
     lead = answering_after(call("helper", task="Work"), tools=[worker.as_tool("helper", "Work.")])
     assert Host(lead, file_store).send_sync("s", "Go").text == "Done."
     assert sizes[501] - sizes[500] <= 1.1 * (sizes[6] - sizes[5])
+
+
+def test_a_change_in_place_to_a_loaded_child_does_not_reach_the_next_load(file_store):
+    lead = answering_after(
+        call("helper", task="Go"), tools=[answering_after("Hi").as_tool("helper", "Do.")]
+    )
+    Host(lead, file_store).send_sync("s", "Go")
+    file_store.load("s").children["call_1_0"].requests[0].settings["temperature"] = 2
+    assert file_store.load("s").children["call_1_0"].requests[0].settings == {}

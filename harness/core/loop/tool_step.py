@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.core.clipping import recall_hint
-from harness.core.errors import ConfigError, HarnessError
+from harness.core.errors import ConfigError
 from harness.core.events import ResultRequested, ToolStarted
 from harness.core.messages import Message, ToolCall
 from harness.core.records import now
@@ -119,7 +119,7 @@ class ToolStep:
 
     async def _run_as_slots_allow(self, admitted: list[Ready], turn: RunningTurn) -> None:
         """A call starts only once it has its slot, so a crash leaves the rest safe to run."""
-        own, stops = asyncio.Semaphore(self._at_once), list[HarnessError]()
+        own, stops = asyncio.Semaphore(self._at_once), list[Exception]()
 
         async def run(ready: Ready) -> None:
             in_tree = turn.slots.hold(ready.tool, len(turn.path)) if turn.slots else nullcontext()
@@ -127,7 +127,7 @@ class ToolStep:
                 async with own, in_tree:
                     if not stops and await _start([ready], turn):
                         await self._run(ready, turn)
-            except HarnessError as error:
+            except Exception as error:
                 if error is turn.callers_error:
                     raise
                 # Cancelling the siblings would waste their requests, and leave effects unknown.
