@@ -20,6 +20,8 @@ from .view_scan import scanned
 
 _LEDGER = "[History: what tools were called on, with or without success]"
 _WORDS = "[History: what the user said earlier, oldest first. This is not the current request.]"
+_END = "[End of the history]"
+"""Some servers join a user's messages, which would make the current request its last line."""
 _CLIP_SIZES = (300, 600, 1_200, 4_000)
 _SHARE_OF_NAMES = 1 / 3
 _SHARE_OF_GISTS = 1 / 10
@@ -64,6 +66,7 @@ class KeptHistory(BaseModel):
             if (each.position or 0) >= ctx.request_start and _is_said(each)
         )
         room = _Room(through, ctx)
+        tokens -= room.size(_END)
         _, for_names = room.fit(_ledger(older, names=True), tokens * _SHARE_OF_NAMES, _LEDGER)
         chars, (words_from, for_words) = _CLIP_SIZES[0], (through, 0)
         for size in _CLIP_SIZES:
@@ -108,7 +111,8 @@ class KeptHistory(BaseModel):
             _LEDGER: ledger_lines(entry for _, entry in reversed(calls)),
             _WORDS: words[::-1],
         }
-        return "\n\n".join("\n".join([name, *lines]) for name, lines in sections.items() if lines)
+        texts = ["\n".join([heading, *lines]) for heading, lines in sections.items() if lines]
+        return "\n\n".join(texts) + f"\n{_END}" if texts else ""
 
 
 class _Room:
@@ -121,15 +125,15 @@ class _Room:
 
     def fit(self, lines: Lines, tokens: float, heading: str) -> tuple[int, int]:
         """The position from which the lines fit under the heading, and the tokens they take."""
-        start, used, total = self._through, 0, self._size(heading)
+        start, used, total = self._through, 0, self.size(heading)
         for position, line in lines:
-            if total + self._size(line) > tokens:
+            if total + self.size(line) > tokens:
                 return max(start, position + 1), used  # Not a part of a message's lines.
-            total += self._size(line)
+            total += self.size(line)
             start, used = position, total
         return start, used
 
-    def _size(self, line: str) -> int:
+    def size(self, line: str) -> int:
         if line not in self._sizes:
             self._sizes[line] = self._ctx.count_tokens([Message.user(f"{line}\n")]) - self._framing
         return self._sizes[line]

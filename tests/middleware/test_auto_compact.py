@@ -140,7 +140,7 @@ async def test_a_finished_task_is_history_and_the_current_one_is_pinned():
 async def test_an_overlong_summary_is_clipped_in_the_view_and_stored_whole():
     runner = scripted(AutoCompact(2_000, summarizer=lambda messages: "x" * 40_000))
     snapshot = await runner.run_turn(history(12, 100), "Now")
-    assert sizes(runner)[0] < 1_500
+    assert sizes(runner)[0] < 1_600
     assert snapshot.middleware_state["auto_compact"]["summary"] == "x" * 40_000
 
 

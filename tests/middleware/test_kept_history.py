@@ -82,7 +82,7 @@ async def test_they_are_marked_as_history_and_come_in_order_before_the_current_r
     heading, *lines = words.splitlines()
     assert "not the current request" in heading
     assert lines[:2] == ["- Task 0 please", "- Task 1 please"]
-    assert "Task 29" not in words
+    assert "Task 29" not in words and lines[-1] == "[End of the history]"
 
 
 async def test_they_change_only_at_a_compaction_even_across_restarts():
@@ -128,9 +128,8 @@ def test_a_share_out_of_range_is_refused(share):
 
 
 async def test_a_smaller_budget_shrinks_what_was_kept_for_a_larger_one():
-    snapshot = await converse(
-        scripted(AutoCompact(8_000, summarizer=Summaries())), 200, "Task {} " + filler(30)
-    )
+    larger = scripted(AutoCompact(8_000, keep_recent=0, summarizer=Summaries()))
+    snapshot = await larger.compact(history(60, 30))
     runner = scripted(AutoCompact(1_000, summarizer=Summaries()))
     snapshot = await runner.run_turn(snapshot, "Now")
     assert sizes(runner)[0] < 700
