@@ -115,6 +115,11 @@ class KeptHistory(BaseModel):
         return "\n\n".join(texts) + f"\n{_END}" if texts else ""
 
 
+def without_history(summary: str) -> str:
+    """A summary, as far as any copy of the history that a weak model went on to make."""
+    return summary.partition(_LEDGER)[0].partition(_WORDS)[0]
+
+
 class _Room:
     """Measures how much of the history fits a number of tokens."""
 

@@ -17,6 +17,7 @@ from harness.core.threads import call_function
 from harness.core.tokens import input_room
 
 from .clipping import clipped
+from .kept_history import without_history
 from .kinds import SUMMARY
 from .trimming import Group
 
@@ -136,7 +137,7 @@ class SummaryWriter:
 
 
 def _text_of(reply: Message) -> str:
-    if not (text := reply.text.strip()):
+    if not (text := without_history(reply.text).strip()):
         raise IncompleteAnswerError(AnswerProblem.EMPTY.description, problem=AnswerProblem.EMPTY)
     return text
 

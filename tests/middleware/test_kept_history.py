@@ -162,6 +162,17 @@ async def test_the_inspector_shows_the_messages_behind_the_history_as_summarised
     }
 
 
+async def test_a_copy_of_the_history_does_not_become_part_of_the_summary():
+    def parrot(prompt):
+        summaries = [each.text for each in prompt.messages if each.kind == "summary"]
+        is_asked = prompt.messages[-1].injected
+        return summaries[0].partition("\n")[2] if summaries and is_asked else f"So. {filler(50)}"
+
+    snapshot = await converse(scripted(AutoCompact(1_000), then=parrot), 40)
+    assert sum(each.purpose == "summary" for each in snapshot.requests) > 1
+    assert summary_in(snapshot).count("Task 0 ") == 1
+
+
 async def test_the_summariser_is_asked_to_keep_the_users_language():
     snapshot = await scripted(AutoCompact()).compact(history(4))
     assert "language that the user writes in" in snapshot.sent(0)[-1].text
