@@ -87,6 +87,17 @@ def _defaults(cls: Any) -> dict[str, Any]:
     return {each.name: each.default for each in stored if each.name != "unknown"}
 
 
+def begins_with(longer: Any, start: Any) -> bool:
+    """Whether a list or tuple of records begins with another of the same type.
+
+    Unlike a slice, ordering copies nothing. It raises at the first records that differ.
+    """
+    try:
+        return longer is start or bool(start <= longer)
+    except TypeError:
+        return False
+
+
 def plain(value: Any, depth: int = 0) -> Any:
     """A deep copy made of JSON's own types, or an error that says what JSON can't hold."""
     if isinstance(value, str):

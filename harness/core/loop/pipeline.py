@@ -132,7 +132,7 @@ class Pipeline:
     ) -> list[Message]:
         with self._blaming(f'The middleware "{each.id}"'):
             ctx = self._context(each.id, self._state(each), reserved)
-            shaped = await call_in_callers_thread(each.context, messages.copy(), ctx)
+            shaped = await call_in_callers_thread(each.context, given := messages.copy(), ctx)
             if not isinstance(shaped, list | tuple):
                 raise TypeError(f"context() must return a list of messages, not {shaped!r:.60}")
             if ctx.request is not self.request:
@@ -140,7 +140,7 @@ class Pipeline:
             self.request.check(self.registered)
             if ctx.state is not None and not self.for_summary:
                 self._keep(each.id, plain(ctx.state.model_dump(mode="json", by_alias=True)))
-            return led_by_instructions(list(shaped), messages)
+            return led_by_instructions(given if shaped is given else list(shaped), messages)
 
     @contextmanager
     def _blaming(self, culprit: str) -> Iterator[None]:

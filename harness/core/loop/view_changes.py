@@ -9,6 +9,7 @@ from operator import attrgetter, is_
 from typing import NamedTuple
 
 from harness.core.messages import Message
+from harness.core.records import begins_with
 from harness.core.request_record import at_position
 from harness.core.requests import Change
 from harness.core.snapshot import RunSnapshot
@@ -35,8 +36,8 @@ class _Pass(NamedTuple):
         return (
             len(after) >= len(self.after)
             and all(map(is_, self.written.values(), map(after.__getitem__, self.written)))
-            and after[: len(self.after)] == self.after
-            and before[: len(self.before)] == self.before
+            and begins_with(after, self.after)
+            and begins_with(before, self.before)
         )
 
 

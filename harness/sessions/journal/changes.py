@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from harness.core.records import Record, plain
+from harness.core.records import Record, begins_with, plain
 from harness.core.snapshot import RunSnapshot
 
 from .edits import edited_part, edits_between
@@ -97,7 +97,7 @@ def _changed_records(old: RunSnapshot, new: RunSnapshot) -> tuple[list[int], lis
         new.revision < old.revision
         # One step on from the checkpoint before: it may start a call that has started here.
         or (0 < new.revision == old.revision and _progress(new) != _progress(old))
-        or not _begins_with(new.transcript, old.transcript)
+        or not begins_with(new.transcript, old.transcript)
         or len(new.turns) < len(old.turns)
         or len(new.requests) < len(old.requests)
         or any(old.turns[index].stop_reason for index in turns)
@@ -112,15 +112,11 @@ def _progress(snapshot: RunSnapshot) -> list[object]:
     return [(path, s.transcript, s.turns, s.requests, s.calls) for path, s in snapshot.walk()]
 
 
-def _begins_with(new: Sequence[Record], old: Sequence[Record]) -> bool:
-    return new is old or new[: len(old)] == old
-
-
 def _differing(old: Sequence[Record], new: Sequence[Record]) -> list[int]:
     if old is new:
         return []
     # Usually only the last can differ, and a tuple's own comparison shows that fastest.
-    skip = len(old) - 1 if old and _begins_with(new, old[:-1]) else 0
+    skip = len(old) - 1 if old and begins_with(new, old[:-1]) else 0
     others = compress(count(skip), map(is_not, old[skip:], new[skip:]))
     return [index for index in others if old[index] != new[index]]
 
