@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from .thread_pool import default_executor
+from .thread_pool import ThreadPool
 
 MAX_IDLE_LOOPS = 16
 
@@ -18,7 +18,8 @@ class PooledLoop:
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
-        self.loop.set_default_executor(default_executor())
+        # Large, so that tools that are stuck in `to_thread` leave room for DNS.
+        self.loop.set_default_executor(ThreadPool(256, "harness-default"))
         self.borrower = threading.current_thread()
         self.loans = 0
         self._ended = False

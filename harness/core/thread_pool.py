@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, ParamSpec, TypeVar
@@ -55,9 +55,24 @@ class ThreadPool(ThreadPoolExecutor):
                     raise
 
 
-def default_executor() -> ThreadPool:
-    """For an event loop. It is large, so that tools stuck in `to_thread` leave room for DNS."""
-    return ThreadPool(256, "harness-default")
+class OutlivingExecutor(ThreadPoolExecutor):
+    """An application's own executor, and a ThreadPool in its place once Python has ended it."""
+
+    def __init__(self, own: Executor | None) -> None:
+        super().__init__()
+        self._own = own or ThreadPoolExecutor(thread_name_prefix="asyncio")
+        self._spare = ThreadPool(32, "harness-spare")
+
+    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        try:
+            return self._own.submit(function, *args, **kwargs)
+        except RuntimeError as error:
+            if "shutdown" not in str(error):  # With no thread to start, it has queued the function.
+                raise
+        return self._spare.submit(function, *args, **kwargs)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._own.shutdown(wait, cancel_futures=cancel_futures)
 
 
 def settle(future: Future[T], function: Callable[[], T]) -> None:

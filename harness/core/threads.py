@@ -8,7 +8,7 @@ import inspect
 import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 from .blocking_caller import BlockingCaller, current_caller
 from .errors import HarnessError
 from .loop_pool import LoopPool
-from .thread_pool import ThreadPool, default_executor, settle
+from .thread_pool import OutlivingExecutor, ThreadPool, settle
 
 T = TypeVar("T")
 
@@ -102,10 +102,15 @@ def in_own_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T
     return asyncio.wrap_future(future)
 
 
-def revive_default_executor() -> None:
+def keep_default_executor_working() -> None:
     """Python ends a loop's pool with the main thread, but DNS and the openai SDK still need it."""
-    if not threading.main_thread().is_alive():
-        asyncio.get_running_loop().set_default_executor(default_executor())
+    if threading.current_thread() is threading.main_thread():
+        return
+    loop = asyncio.get_running_loop()
+    # asyncio has no public way to read it. A loop of another kind is left as it is.
+    own = getattr(loop, "_default_executor", False)
+    if own is not False and not isinstance(own, (OutlivingExecutor, ThreadPool)):
+        loop.set_default_executor(OutlivingExecutor(cast(Executor | None, own)))
 
 
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -26,9 +26,7 @@ class StoredSteps:
     def take(self, key: str | None = None) -> list[tuple[int, events.Event]]:
         """The events since the last call, each with its revision. With a key, only its turn's."""
         steps: list[tuple[int, events.Event]] = []
-        with suppress(
-            SessionError
-        ):  # The turn goes on, and the next reading makes up for this one.
+        with suppress(SessionError):  # The turn goes on, and the next reading makes up for this.
             for new in self._tail.new_checkpoints() if self._tail else [self._loaded()]:
                 steps += ((new.revision, event) for event in self._events_up_to(new, key))
                 self._last = new

@@ -59,6 +59,26 @@ async def test_an_apps_own_host_and_the_api_see_and_stop_each_others_turns(api, 
     assert (await theirs).json()["status"] == "unfinished"
 
 
+async def test_a_turn_that_began_elsewhere_is_followed_step_by_step_in_the_store(api, store):
+    steps = asyncio.Queue()
+
+    async def step(n: int) -> str:
+        return await steps.get()
+
+    script = [call("step", n=1), call("step", n=2), "Done."]
+    host, types = Host(Runner(ScriptedModel(script), tools=[step]), store), []
+    client = await api(host)
+    async for event in host.stream("a", "Go"):
+        if event.type == "tool_started":
+            break
+    async with asyncio.timeout(20), client.stream("GET", "/a/events") as response:
+        async for event in events_of(response):
+            types.append(event["type"])
+            if event["type"] in ("reset", "tool_started"):
+                steps.put_nowait("Go on.")
+    assert (types[0], types.count("tool_finished"), types[-1]) == ("reset", 2, "turn_finished")
+
+
 def test_a_store_or_instructions_that_a_host_would_ignore_are_refused(store, tmp_path):
     runner = Runner(ScriptedModel())
     with pytest.raises(ConfigError, match="Give it to the Host"):

@@ -15,7 +15,13 @@ from harness.core.messages import Message, ToolCall
 from harness.core.protocols import Checkpoint, Gate
 from harness.core.read_only import read_only
 from harness.core.snapshot import CallPath, CallState, PendingCall, RunSnapshot
-from harness.core.threads import call_in_callers_thread, in_storage_thread, resolved, to_the_end
+from harness.core.threads import (
+    call_in_callers_thread,
+    in_storage_thread,
+    keep_default_executor_working,
+    resolved,
+    to_the_end,
+)
 from harness.core.tools import Tool, ToolContext, ToolEffects
 from harness.core.transcript import Transcript
 
@@ -232,6 +238,7 @@ class RunningTurn:
 
     async def save(self) -> None:
         """Checkpoint what has changed. It finishes even if the turn is cancelled meanwhile."""
+        keep_default_executor_working()  # Here, because every request and tool follows a save.
         if self._checkpoint is None:
             self.saved = self._next_revision()
         elif self.snapshot is not self.saved:

@@ -14,6 +14,7 @@ from harness.core import errors
 from harness.core.events import Event, Notice, TurnFinished
 from harness.core.messages import CHANGED_BY_CHECK, Approval, Message
 from harness.core.snapshot import RunSnapshot
+from harness.sessions.stored_steps import StoredSteps
 
 from .bodies import Answer
 from .errors import Failure, busy, cancelled_at_start, key_reused, shutting_down
@@ -23,6 +24,7 @@ from .turn_host import TurnHost
 HostCall = Callable[..., Awaitable[RunSnapshot]]
 
 _POLL_SECONDS = 0.5
+_STORED_ID = "stored"
 
 
 class LiveTurn:
@@ -182,15 +184,27 @@ class LiveTurns:
             return error.snapshot
 
     async def _outcome_in_store(self, id: str) -> AsyncIterator[bytes]:
+        """For a turn that is over, or that another server or the application itself began."""
         try:
-            while await self.is_running(id):
-                if self._stopping:
-                    raise shutting_down()
-                yield HEARTBEAT
-                await asyncio.sleep(_POLL_SECONDS)
+            if await self.is_running(id):
+                async for frames in self._stored_steps(id):
+                    yield frames
             yield _last_frame(Answer.of(id, await self.load(id)))
         except errors.HarnessError as error:
             yield _last_frame(Failure.of(error))
+
+    async def _stored_steps(self, id: str) -> AsyncIterator[bytes]:
+        stored = await run_in_threadpool(StoredSteps, self.store, id)
+        yield frame(_STORED_ID, "reset", {"text": "", "reasoning": ""})  # For its earlier steps.
+        is_running = True
+        while is_running:
+            if self._stopping:
+                raise shutting_down()
+            await asyncio.sleep(_POLL_SECONDS)
+            is_running = await self.is_running(id)
+            steps = await run_in_threadpool(stored.take)
+            frames = [frame(_STORED_ID, event.type, event.to_json()) for _, event in steps]
+            yield b"".join(frames) or HEARTBEAT
 
 
 def _turn_with_key(snapshot: RunSnapshot, key: str | None, message: Message | None) -> int | None:
