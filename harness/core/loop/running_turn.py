@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, cast
 
 from harness.core.approver import Approver
 from harness.core.errors import ConfigError
-from harness.core.events import Event
+from harness.core.events import Event, Listener
 from harness.core.messages import Message, ToolCall
 from harness.core.protocols import Checkpoint, Gate
 from harness.core.read_only import read_only
@@ -45,7 +45,7 @@ class Hooks(TypedDict, total=False):
     """What every way of running takes."""
 
     checkpoint: Checkpoint | None
-    on_event: Callable[[Event], object] | None
+    on_event: Listener | None
     child_events: bool
     """True lets the listener hear sub-agents too. Their events have a `path`."""
     deps: Any
@@ -91,7 +91,7 @@ class RunningTurn:
         snapshot: RunSnapshot,
         *,
         checkpoint: Checkpoint | None = None,
-        on_event: Callable[[Event], object] | None = None,
+        on_event: Listener | None = None,
         child_events: bool = False,
         deps: Any = None,
         inbox: Inbox | None = None,
