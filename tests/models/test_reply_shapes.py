@@ -134,3 +134,39 @@ def test_an_endless_reply_is_not_asked_for_again(monkeypatch):
     with pytest.raises(ModelError, match=r"went on past.*max_output_tokens") as caught:
         turn("compatible", Raw(itertools.repeat(chunk(content="again "))), retries=2)
     assert len(caught.value.snapshot.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("written", "reasoning", "text"),
+    [
+        ("Is it J?\nYes.\n</think>\n\nJ.", "Is it J?\nYes.", "J."),
+        ("I should be brief.</think>391", "I should be brief.", "391"),
+        ("End it with </think> there.", "", None),
+        ("End it so:\n```\n</think>\n```", "", None),
+        ("Write <think>\nand then.\n</think>\nSee?", "", None),
+        ("The closing tag is\n</think>", "", None),
+    ],
+)
+def test_a_think_block_that_the_chat_template_opened_is_reasoning(written, reasoning, text):
+    answer = turn("compatible", written).transcript[-1]
+    assert (answer.reasoning, answer.text) == (reasoning, text or written)
+
+
+def test_perplexitys_cost_is_read():
+    reply = Say("Four", usage={"cost": {"request_cost": 0.005, "total_cost": 0.00501}})
+    assert turn("compatible", reply).usage.cost == 0.00501
+
+
+def test_a_whole_reply_inside_the_first_event_is_read():
+    call = {"type": "tool_use", "id": "a", "name": "ls", "input": {"path": "."}}
+    start = {"type": "message_start", "message": {"content": [call], "stop_reason": "tool_use"}}
+    (made,) = turn("anthropic", Raw([start]), "Done").transcript[1].tool_calls
+    assert (made.name, made.args) == ("ls", {"path": "."})
+
+
+def test_a_reply_that_starts_again_midway_is_not_joined_to_its_first_try():
+    start, end = {"type": "message_start", "message": {}}, {"stop_reason": "end_turn"}
+    text = BLOCK | {"content_block": {"type": "text", "text": "Fo"}}
+    spliced = Raw([start, text, start, text, {"type": "message_delta", "delta": end}])
+    with pytest.raises(ModelError, match="started again"):
+        turn("anthropic", spliced)

@@ -87,8 +87,13 @@ class AnthropicAssembly:
         match chunk:
             case {"error": error} if error:
                 raise InStreamError(error)
-            case {"type": "message_start", "message": {"usage": dict(usage)}}:
-                self._note_usage(usage)
+            case {"type": "message_start", "message": {"content": [_, *_], "stop_reason": str()}}:
+                yield from self._add_whole(chunk["message"])  # As when Claude's code calls a tool.
+            case {"type": "message_start", "message": dict(message)}:
+                # A gateway may try again inside one stream, and the two halves make no whole.
+                if self._blocks and not self.finish:
+                    raise UnreadableReplyError("it started again midway")
+                self._note_usage(message.get("usage"))
             case {"type": "content_block_start", "content_block": dict(start)}:
                 yield from self._open(chunk.get("index"), start)
             case {"type": "content_block_delta", "delta": dict(delta)}:
@@ -97,10 +102,8 @@ class AnthropicAssembly:
                 yield from self._extend(block, delta)
             case {"type": "message_delta", "delta": dict(delta)}:
                 self._note_end(delta.get("stop_reason"), chunk.get("usage"))
-            case {"type": "message", "content": [*blocks]}:  # The server did not stream.
-                for start in blocks:
-                    yield from self._open(None, start) if isinstance(start, dict) else ()
-                self._note_end(chunk.get("stop_reason"), chunk.get("usage"))
+            case {"type": "message", "content": [*_]}:  # The server did not stream.
+                yield from self._add_whole(chunk)
 
     def end(self, *, is_marked: bool, limit: int | None = None) -> Iterable[Event]:
         if text := self._think.end(is_answer=self.finish == "stop" and not self._calls):
@@ -130,6 +133,11 @@ class AnthropicAssembly:
             signed = SignedReply(self._prefix, content_digest(message), [b.entry() for b in blocks])
             message = replace(message, opaque={self._origin: plain(asdict(signed))})
         return Reply(message, self._usage(), self.finish)
+
+    def _add_whole(self, message: Mapping[str, Any]) -> Iterator[Event]:
+        for start in message["content"]:
+            yield from self._open(None, start) if isinstance(start, dict) else ()
+        self._note_end(message.get("stop_reason"), message.get("usage"))
 
     def _open(self, index: object, start: Mapping[str, Any]) -> Iterator[Event]:
         block = self._at_index[str(index)] = _Block(str(start.get("type")), start)

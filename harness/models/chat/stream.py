@@ -15,7 +15,7 @@ from harness.core.records import plain, well_formed
 from harness.core.usage import Usage
 from harness.models.errors import InStreamError, UnreadableReplyError
 
-from .think_block import ThinkBlock
+from .think_block import ThinkBlock, split_at_lone_close
 from .tool_calls import CallAssembly
 
 Finish = Literal["stop", "length", "content_filter"]
@@ -56,6 +56,10 @@ class ChatAssembly:
                 self.finish = "length"
             elif all(call.is_whole or not call.arguments for call in self._calls.calls):
                 self.finish = "stop"
+        if not (self._reasoning or self._think.reasoning):
+            thought, answer = split_at_lone_close("".join(self._text))
+            if thought:
+                self._reasoning, self._text = [thought], [answer]
         text = self._think.end(is_answer=self.finish == "stop" and not self._calls.calls)
         if not self.finish:
             return ()
@@ -241,7 +245,7 @@ def _usage(data: Mapping[str, Any]) -> Usage | None:
     completion = _count(data.get("completion_tokens"))
     # Gemini counts thinking in the total alone.
     unlisted = max(0, _count(data.get("total_tokens")) - prompt - completion)
-    cost = data.get("cost")
+    cost = _object(data.get("cost")).get("total_cost", data.get("cost"))  # Perplexity lists parts.
     return Usage(
         input_tokens=prompt,
         output_tokens=completion + unlisted,

@@ -7,6 +7,18 @@ from typing import Literal
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
+def split_at_lone_close(text: str) -> tuple[str, str]:
+    """The reasoning and the answer of a whole text, for a template that opens the block itself.
+
+    Nothing tells such reasoning from an answer until the tag comes, so it has streamed as text.
+    """
+    thought, _, answer = text.partition(_CLOSE)
+    is_mention = _OPEN in thought or thought.count("`") % 2 or not thought.endswith(("\n", "."))
+    if is_mention or not answer.strip():
+        return "", text
+    return thought.strip(), answer.lstrip()
+
+
 class ThinkBlock:
     """Sorts the first pieces of a streamed text into reasoning and answer.
 
