@@ -213,7 +213,8 @@ def assemble(chunks, rng):
     reader, assembly = EventReader(), ChatAssembly("fuzz", NAMES)
     reads = split("".join(lines).encode().replace(b"\n", ending), rng)
     parsed = [*(each for read in reads for each in reader.feed(read)), *reader.finish()]
-    heard = [event.text for each in parsed for event in assembly.add(each)]
+    events = [event for each in parsed for event in assembly.add(each)]
+    heard = [event.text for event in events if event.type != "tool_call_delta"]
     return assembly.reply().message, "".join(heard)
 
 
