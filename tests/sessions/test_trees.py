@@ -1,5 +1,6 @@
 """Sub-agents in a stored session: their cost, and their way through each kind of copy."""
 
+import json
 from itertools import count
 
 import pytest
@@ -143,3 +144,10 @@ def test_a_change_in_place_to_a_loaded_child_does_not_reach_the_next_load(file_s
     Host(lead, file_store).send_sync("s", "Go")
     file_store.load("s").children["call_1_0"].requests[0].settings["temperature"] = 2
     assert file_store.load("s").children["call_1_0"].requests[0].settings == {}
+
+
+def test_a_session_becomes_version_2_with_its_first_sub_agent(store):
+    helper = answering_after("Hi").as_tool("helper", "Do.")
+    for step, version in (("No need.", 1), (call("helper", task="Go"), 2)):
+        Host(answering_after(step, tools=[helper]), store).send_sync("s", "Go")
+        assert json.loads(next(store.read_journal("s")))["version"] == version
