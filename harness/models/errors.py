@@ -35,7 +35,8 @@ _LIMIT_HEADERS = ("x-ratelimit-limit-tokens", "x-ratelimit-limit-tokens-minute")
 _ECHOES = ("input", "failed_generation")
 _MOST_READ = 20_000
 _ABOUT_FILES = re.compile(
-    r"pdf|(?<![a-z])(?:file|document)s?(?![a-z])|content\[\]\.type|invalid message format",
+    r"\bpdfs?\b|\b(?:input_|invalid_)?(?:file(?:_data)?|document)s?\b"
+    r"|content\[\]\.type|invalid message format",
     re.IGNORECASE,
 )
 _ABOUT_IMAGES = re.compile(
@@ -160,7 +161,7 @@ def _attachment_named(
     """Servers have too many ways to refuse a picture or a PDF for a list to hold them all."""
     messages, words = prompt.messages if prompt else (), words.replace(connection.model, "")
     has_files = any(each.files for each in messages)
-    if has_files and _ABOUT_FILES.search(words):
+    if has_files and _ABOUT_FILES.search(words) and "schema" not in words.lower():
         return "files"
     is_attached = has_files or any(each.images for each in messages)
     return "images" if is_attached and _ABOUT_IMAGES.search(words) else None

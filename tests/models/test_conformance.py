@@ -206,11 +206,18 @@ async def test_pdfs_of_the_user_and_of_tools_reach_a_model_that_reads_them(rig):
     ],
 )
 async def test_a_pdf_that_the_server_refuses_is_left_out_and_reported(rig, words):
-    if isinstance(rig.server, dialects.DeepSeekServer):
-        words = None  # It is sent none.
-    rig.server.reply(*([Fail(400, words)] if words else []), "I can't see it")
+    if not isinstance(rig.server, dialects.DeepSeekServer):  # It is never sent one.
+        rig.server.reply(Fail(400, words))
+    rig.server.reply("I can't see it")
     done = await rig.turn(Message.user("Read", files=[File.from_bytes(pdf(), "a.pdf")]))
     assert (done.text, done.answer_problem()) == ("I can't see it", "file_left_out")
+
+
+@pytest.mark.parametrize("words", ["Bad name: read_file", "Invalid schema: 'file' has no type"])
+async def test_a_refusal_of_something_else_does_not_cost_the_session_its_pdf(rig, words):
+    rig.server.reply(Fail(400, words))
+    with pytest.raises(ModelError, match=words):
+        await rig.turn(Message.user("Read", files=[File.from_bytes(pdf(), "a.pdf")]))
 
 
 async def test_history_from_another_provider_is_accepted(rig):
