@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from .snapshot import RunSnapshot
 
 T = TypeVar("T")
-Refusable = Literal["images", "files", "reasoning", "tools"]
+Refusable = Literal[
+    "images", "files", "reasoning", "tools", "chat_api", "tool_schema", "cache_marks", "forced_tool"
+]
 
 
 class HarnessError(Exception):
@@ -56,6 +58,7 @@ class ModelError(HarnessError):
     """A request failed. The Runner retries a `transient` one, after `retry_after` seconds.
 
     If the model `refuses` a part of the request, such as its images, middleware may leave that out.
+    If it refuses the API, a schema, cache marks or a forced call, it is asked in another way.
     """
 
     def __init__(

@@ -17,6 +17,8 @@ from harness.core.messages import Message
 from harness.core.model import Model
 from harness.core.tools import Tool
 
+from .refused_forms import avoid_refused_forms
+
 _NOTICES = {
     "images": "{} can't read this session's images, so a note goes in their place. They are kept.",
     "files": "{} can't read this session's PDFs, so a note goes in their place. They are kept.",
@@ -25,7 +27,8 @@ _NOTICES = {
 
 
 class LeaveOutRefused(ContextMiddleware):
-    """Leaves out the images, PDFs or earlier reasoning that a model refused. Every Runner has it.
+    """Leaves out the images, PDFs or earlier reasoning that a model refused, and avoids the forms
+    of request that it refused. Every Runner has it.
 
     Only messages from before the last refusal are changed: a server may be given a projector, and
     new reasoning is valid.
@@ -34,7 +37,8 @@ class LeaveOutRefused(ContextMiddleware):
     id = "harness.refused"
 
     class State(RootModel[dict[str, Any]]):
-        """By model and then by what it refused, the position before which that is left out."""
+        """By model and then by what it refused, the position before which that is left out.
+        By model and effort, the forms of request that it refused."""
 
     async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
         # Async, so that a blocking turn with no middleware of its own changes no thread here.
@@ -52,6 +56,8 @@ class LeaveOutRefused(ContextMiddleware):
             for index, each in enumerate(messages):
                 if _holds(each, what) and (each.position or 0) < boundary:
                     messages[index] = each.memo(("without", what), _WITHOUT[what])
+        if ctx.refused or ctx.state.root:
+            avoid_refused_forms(messages, ctx, _model_key(ctx))
         return messages
 
 

@@ -44,6 +44,7 @@ _ABOUT_IMAGES = re.compile(
     r"|content\W*type|content parts?\b|content\W.{0,80}\b(?:array|list|sequence)\b",
     re.IGNORECASE,
 )
+_REFUSED_FORMS: tuple[Refusable, ...] = ("chat_api", "tool_schema", "cache_marks", "forced_tool")
 _LEFT_OUT: tuple[Refusable, ...] = ("files", "images", "reasoning", "tools")
 _FILTERED = " A refused message is sent again with each turn, so fork the session from before it."
 _REMEDIES_FOR_SETTINGS = {
@@ -125,7 +126,7 @@ def refused(
     if status == 413 or ("overflow" in meanings and "images" not in meanings):
         return _overflow(said, status, whole)
     named = _attachment_named(words, connection, prompt) if status in (400, 415, 422) else None
-    for what in _LEFT_OUT:  # llama.cpp and Ollama say so with a 500.
+    for what in _REFUSED_FORMS + _LEFT_OUT:  # llama.cpp and Ollama say so with a 500.
         if what in meanings or what == named:
             return ModelError(said, status=status, refuses=what)
     transient = status in (408, 409, 429) or status >= 500 or "bad_sample" in meanings

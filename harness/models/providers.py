@@ -17,7 +17,7 @@ class Provider:
     default_model: str | None = None
     key_prefixes: tuple[str, ...] = ()
     """How its keys, and no other provider's, begin."""
-    model_class: str = "harness.models.chat.model:ChatCompletionsModel"
+    model_class: str = "harness.models.responses.model:OpenAIStyleModel"
     """What speaks its API, as `module:name`. It is imported on first use."""
 
     @property
@@ -77,12 +77,7 @@ PROVIDERS = {
         ),
         Provider("ollama", "http://localhost:11434/v1"),
         Provider("local"),
-        Provider(
-            "responses",
-            "https://api.openai.com/v1",
-            "OPENAI_API_KEY",
-            model_class="harness.models.responses.model:ResponsesModel",
-        ),
+        Provider("responses", "https://api.openai.com/v1", "OPENAI_API_KEY"),
         Provider("litellm", model_class="harness.models.chat.litellm:LiteLLMModel"),
         # Any other server that speaks OpenAI's API, at a base URL that the user gives.
         Provider("compatible", key_variable="OPENAI_API_KEY"),

@@ -34,8 +34,12 @@ class Quirks:
     may_cut_prompts: bool = False
     """It may drop what doesn't fit its window, and answer as if it had read it all."""
 
+    prefers_responses: bool = False
+    """At OpenAI's address, it is asked through the Responses API."""
     encrypted_reasoning: bool = True
     """The Responses API may be asked for its encrypted reasoning."""
+    takes_reasoning: bool = True
+    """In chat completions, its reasoning may go back as plain text."""
     needs_reasoning: bool = False
     """A message with calls must have `reasoning_content`, if only an empty one."""
     needs_signature: bool = False
@@ -45,11 +49,23 @@ class Quirks:
     """In the Messages API: it thinks within a budget, when given an effort, or by default."""
     thinking_off: Literal["disabled", "between_tools"] | None = "disabled"
     """The type of thinking that turns it off, if any does."""
+    signs_thinking: bool = False
+    """It refuses thinking that has no signature."""
+    binds_thinking: bool = False
+    """It refuses thinking after any other tools and messages than it was written after."""
+    cache_marks: bool = False
+    """Through chat completions too, it caches only what a request marks."""
+    marks_result_parts: bool = False
+    """A cache mark on a tool's result goes on its text part, not on the message."""
 
     short_call_ids: bool = False
     """A call's id must be nine letters and digits."""
     forces_by_name: bool = True
     """It obeys a `tool_choice` of "none" or of a tool's name."""
+    schemas: Literal["usual", "inlined", "plain"] = "usual"
+    """What a tool's schema may use: most of JSON Schema, no references, or only a few keywords."""
+    simple_parameter_names: bool = False
+    """A parameter's name must be up to 64 letters, digits, dots, dashes and underscores."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,54 @@ RULES = (
         r"^(?:gpt-4o(?!-2024-05)|gpt-4\.1|gpt-[5-9]|o[3-9])(?!.*(?:-chat|audio|search|5\.\d-pro))",
         {"output_schemas": True},
         "The litellm package: supports_response_schema in its list of models",
+    ),
+    Rule(
+        "openai",
+        r"^(?!o1-mini|o1-preview|.*-(?:chat|search|audio))(?:ft:)?(?:gpt-[5-9]|o[1-9]|codex-)",
+        {"prefers_responses": True},
+        "https://github.com/openai/openai-openapi/issues/541",
+    ),
+    Rule(
+        "openai|gemini|litellm",
+        _ANY,
+        {"takes_reasoning": False},
+        "The openai package: types/chat/chat_completion_assistant_message_param.py",
+    ),
+    Rule(
+        "litellm",
+        "^(?:deepseek|hosted_vllm|mistral|moonshot|ollama_chat)/",
+        {"takes_reasoning": True},
+        "The litellm package: reasoning_content in llms/*/chat/transformation.py",
+    ),
+    Rule(
+        _ANY,
+        "claude",
+        {"cache_marks": True},
+        "https://www.openrouter.ai/docs/guides/best-practices/prompt-caching",
+    ),
+    Rule(
+        "openrouter",
+        "claude",
+        {"marks_result_parts": True},
+        "https://github.com/NousResearch/hermes-agent (agent/prompt_caching.py)",
+    ),
+    Rule(
+        _ANY,
+        "claude",
+        {"signs_thinking": True, "takes_reasoning": False},
+        f"{_CLAUDE_DOCS}/build-with-claude/thinking/reference/tool-use",
+    ),
+    Rule(
+        _ANY,
+        rf"{_CLAUDE_5_5_ON}|claude-(?:fable|mythos)-5[-.]\d(?!\d)|claude-[a-z]+-latest",
+        {"binds_thinking": True},
+        f"{_CLAUDE_DOCS}/build-with-claude/preserved-thinking",
+    ),
+    Rule(
+        _ANY,
+        "claude",
+        {"simple_parameter_names": True},
+        "https://github.com/anthropics/claude-code/issues/79418",
     ),
     Rule(
         _ANY,
@@ -127,6 +191,9 @@ RULES = (
         "The litellm package: litellm_core_utils/prompt_templates/factory.py",
     ),
     Rule(
+        _ANY, "gemini", {"schemas": "plain"}, "https://github.com/promptfoo/promptfoo/issues/6902"
+    ),
+    Rule(
         _ANY,
         "gemma-?[23]",
         {"alternating_roles": True},
@@ -137,6 +204,18 @@ RULES = (
         _ANY,
         {"limit_field": "max_completion_tokens", "speaker_names": False},
         "https://console.groq.com/docs/openai",
+    ),
+    Rule(
+        "ollama",
+        _ANY,
+        {"schemas": "inlined"},
+        "https://github.com/ollama/ollama (ToolProperty in api/types.go has no $ref)",
+    ),
+    Rule(
+        _ANY,
+        "kimi|moonshot",
+        {"schemas": "plain"},
+        "https://github.com/MoonshotAI/kimi-cli/issues/2531",
     ),
     Rule(
         "litellm",
@@ -185,6 +264,10 @@ Meaning = Literal[
     "images",
     "reasoning",
     "tools",
+    "chat_api",
+    "tool_schema",
+    "cache_marks",
+    "forced_tool",
     "bad_key",
     "no_credit",
     "bad_sample",
@@ -297,6 +380,30 @@ WORDINGS = (
         r"|(?:tools|tool calling|function calling)\W* is not (?:supported|enabled)"
         "|--enable-auto-tool-choice|tools param requires --jinja",
         "Ollama, DeepSeek, OpenRouter, OpenAI, Groq, vLLM and llama.cpp",
+    ),
+    Wording(
+        "chat_api",
+        r"\b(?:use|need|requires?|supported (?:in|on|by))s? (?:the )?\W{0,2}"
+        r"(?:v1/responses|responses (?:api|endpoint))",
+        "https://github.com/pipecat-ai/pipecat/issues/4043",
+    ),
+    Wording(
+        "tool_schema",
+        r"invalid schema for function|\.input_schema\b|function_?declarations\[\d+\]\.parameters"
+        r"|function\.parameters|flavored json schema|invalid (?:tool|function) schema",
+        "OpenAI, Anthropic, Gemini and Moonshot: https://github.com/langfuse/langfuse/issues/14770",
+    ),
+    Wording(
+        "tool_schema",
+        "json schema conversion failed|(?:error parsing|failed to parse) grammar",
+        "https://github.com/ggml-org/llama.cpp/issues/26930",
+    ),
+    Wording("cache_marks", r"\bcache_control\b", "Any gateway that names the field it refuses"),
+    Wording(
+        "forced_tool",
+        r"tool_choice: type \W+tool\W+ and \W+any\W+ are not supported|tool_choice forces tool use"
+        r"|not support this tool_choice|tool_choice\b.{0,30} incompatible with thinking",
+        f"{_CLAUDE_DOCS}/models/sonnet-5-5/migration-guide, and other models that think",
     ),
     Wording(
         "bad_key",

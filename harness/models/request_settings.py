@@ -13,7 +13,8 @@ from harness.core.errors import ConfigError
 from harness.core.model import IDENTITY_SETTINGS, Prompt
 
 _OPTIONS = {"temperature", "max_output_tokens", "reasoning_effort", "limit_field", "extra"}
-_TRANSLATED = {*IDENTITY_SETTINGS, *_OPTIONS, "connection", "output_schema", "tool_choice"}
+_FORMS = {"api", "plain_schemas"}
+_TRANSLATED = {*IDENTITY_SETTINGS, *_OPTIONS, *_FORMS, "connection", "output_schema", "tool_choice"}
 _SAMPLING = {"temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty"}
 _FOR_ANY_MODEL = {"output_schema", "tool_choice", "parallel_tool_calls", "stop", *_SAMPLING}
 
@@ -37,7 +38,11 @@ def settings_for(own: Mapping[str, Any], given: Mapping[str, Any]) -> Mapping[st
     """
     if all(given.get(key) == own.get(key) for key in IDENTITY_SETTINGS):
         return given
-    shared = _FOR_ANY_MODEL if "provider" in given else _FOR_ANY_MODEL | _OPTIONS
+    shared = _FOR_ANY_MODEL | _FORMS
+    if "provider" not in given:
+        shared |= _OPTIONS
+    if given.get("cache_control", True) is None:
+        own = {**own, "cache_control": None}
     if own.get("reasoning_effort") not in (None, "none"):  # Reasoning models refuse these.
         shared = shared - _SAMPLING
     return {**own, **{key: value for key, value in given.items() if key in shared}}

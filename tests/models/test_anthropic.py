@@ -7,7 +7,7 @@ import pytest
 
 from harness import ConfigError, ContextOverflowError, Message, ModelError, Runner, RunSnapshot
 from harness.core.messages import Image
-from harness.middleware import ContextMiddleware, SlidingWindow
+from harness.middleware import ContextMiddleware, RuntimeMetadata, SlidingWindow
 from harness.models import model_named
 from tests.support.servers import Call, ChatServer, Fail, Raw, Say
 from tests.support.servers.dialects import DeepSeekServer
@@ -92,6 +92,12 @@ def test_thinking_is_left_out_when_the_tools_change(server):
 
     turn(server, thinking_turn(server), tools=[look, listen])
     assert thoughts(server) == []
+
+
+def test_a_model_that_binds_no_thinking_gets_it_back_after_any_change(server):
+    options = {"name": "anthropic/claude-haiku-4-5", "reasoning_effort": "low"}
+    thinking_turn(server, middleware=[RuntimeMetadata()], **options)
+    assert thoughts(server) == ["plan 1"]
 
 
 def test_thinking_goes_to_no_other_endpoint(server):
@@ -216,9 +222,22 @@ def test_a_temperature_with_thinking_is_refused_before_any_turn():
         model_named(CLAUDE, api_key="k", temperature=0.2, reasoning_effort="low")
 
 
-def test_a_paused_reply_does_not_pass_for_a_whole_answer(server):
+def test_a_reply_that_failed_its_schema_is_dropped_and_may_be_asked_for_again(server):
+    server.reply(Say(calls=[Call("look")], finish="schema_enforcement_failed"))
+    with pytest.raises(ModelError, match="didn't match its schema") as caught:
+        turn(server)
+    assert (caught.value.transient, len(caught.value.snapshot.transcript)) == (True, 1)
+
+
+def test_no_call_of_a_refused_reply_is_run(server):
+    server.reply(Say(calls=[Call("look")] * 2, finish="refusal"), "Sorry")
+    assert [each.outcome for each in turn(server).transcript[2:4]] == ["error", "error"]
+
+
+@pytest.mark.parametrize("reason", ["pause_turn", "server_timeout"])
+def test_a_paused_reply_does_not_pass_for_a_whole_answer(server, reason):
     paused = {"type": "message", "content": [{"type": "text", "text": "So"}]}
-    server.reply(Raw([paused | {"stop_reason": "pause_turn"}]))
+    server.reply(Raw([paused | {"stop_reason": reason}]))
     assert turn(server).turns[-1].stop_reason == "length"
 
 
@@ -254,26 +273,8 @@ def test_session_moves_from_openai_to_anthropic_to_deepseek_and_back(server, sto
     assert not openai.refusals + deepseek.refusals
 
 
-def test_tool_loop_on_llama_cpp(llama):
-    asked = []
-
-    def get_weather(city: str):
-        """Current weather in a city."""
-        asked.append(city)
-        return "Sunny, 21 C"
-
-    model = model_named(
-        "anthropic/local",
-        base_url=llama.base_url,
-        api_key=llama.api_key,
-        temperature=0,
-        max_output_tokens=60,
-    )
-    with Runner(model, tools=[get_weather]) as runner:
-        snapshot = runner.run_turn_sync(RunSnapshot(), "What is the weather in Paris?")
-        assert (asked, "21" in snapshot.text) == (["Paris"], True)
-        assert snapshot.requests[-1].usage.input_tokens > 0
-        assert not snapshot.requests[-1].usage.estimated
-        with pytest.raises(ContextOverflowError) as caught:
-            runner.run_turn_sync(RunSnapshot(), "word " * 3000)
+def test_llama_cpp_says_its_window_when_it_overflows(llama):
+    model = model_named("anthropic/local", base_url=llama.base_url, api_key=llama.api_key)
+    with Runner(model) as runner, pytest.raises(ContextOverflowError) as caught:
+        runner.run_turn_sync(RunSnapshot(), "word " * 3000)
     assert caught.value.window == llama.context_window

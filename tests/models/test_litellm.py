@@ -62,7 +62,7 @@ ENDING = [
 @pytest.fixture
 def claude():
     with AnthropicBehindLiteLLM() as server:
-        name, url = "litellm/anthropic/claude-sonnet-4-5", server.url.removesuffix("/v1")
+        name, url = "litellm/anthropic/claude-sonnet-5-5", server.url.removesuffix("/v1")
         with Runner(name, base_url=url, max_retries=0) as runner:
             yield server, runner
 

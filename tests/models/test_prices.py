@@ -47,13 +47,15 @@ def test_cached_tokens_cost_less_and_reasoning_is_not_charged_twice(usage_at):
 
 def test_writing_to_the_cache_costs_more(usage_at):
     details = {"cached_tokens": 600, "cache_write_tokens": 300}
-    usage = usage_at("claude-haiku-4-5", "https://api.anthropic.com", prompt_tokens_details=details)
+    endpoint, unmarked = "https://api.anthropic.com", {"cache_control": None}
+    usage = usage_at("claude-haiku-4-5", endpoint, unmarked, prompt_tokens_details=details)
     assert usage.cost == pytest.approx((100 * 1 + 600 * 0.1 + 300 * 1.25 + 100 * 5) / 1e6)
 
 
 def test_a_service_tier_has_its_own_price(usage_at):
-    flex = usage_at("gpt-5", OPENAI, {"service_tier": "flex"})
-    assert flex.cost == pytest.approx(usage_at("gpt-5", OPENAI).cost / 2)
+    in_chat = {"seed": 1}  # This server has no Responses API.
+    flex = usage_at("gpt-5", OPENAI, in_chat | {"service_tier": "flex"})
+    assert flex.cost == pytest.approx(usage_at("gpt-5", OPENAI, in_chat).cost / 2)
 
 
 def test_more_cached_tokens_than_input_are_priced_as_all_cached(usage_at):

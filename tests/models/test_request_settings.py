@@ -12,6 +12,7 @@ from harness.models import model_named
 from harness.models.chat.request import encode_request
 from tests.support.servers import ChatServer, Fail
 from tests.support.servers.messages import MessagesServer
+from tests.support.servers.openai_address import OpenAIServer
 from tests.support.servers.responses import ResponsesServer
 
 APIS = {
@@ -90,10 +91,10 @@ def test_a_tool_choice_is_sent_in_anthropics_terms(api, settings, expected):
 
 
 @only("anthropic")
-def test_claude_with_a_thinking_budget_is_forced_only_with_its_thinking_off(api):
+def test_claude_with_a_thinking_budget_is_forced_with_its_thinking_off(api):
     forced = {"tool_choice": "required"}
-    with pytest.raises(ConfigError, match=r'reasoning_effort"\] = "none"'):
-        api.sent(forced, reasoning_effort="low")
+    request = api.sent(forced, reasoning_effort="low")
+    assert (request["tool_choice"], request.get("thinking")) == ({"type": "any"}, None)
     request = api.sent(forced | {"reasoning_effort": "none"}, reasoning_effort="low")
     assert (request["tool_choice"], request["thinking"]) == ({"type": "any"}, {"type": "disabled"})
     api.name = "anthropic/claude-sonnet-4-6"
@@ -220,6 +221,23 @@ def test_a_model_that_is_delegated_to_prices_its_own_reply(server):
 
 @only("anthropic")
 def test_a_refused_tool_choice_comes_with_its_remedy(api):
-    api.server.reply(Fail(400, 'tool_choice: type "tool" and "any" are not supported'))
+    api.server.reply(Fail(400, "This tool_choice is unknown"))
     with pytest.raises(ModelError, match='Leave tool_choice at "auto"'):
         api.sent({"tool_choice": "required"})
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"), [("required", "one of your tools"), ("refund", "the tool refund")]
+)
+def test_a_model_that_cannot_be_forced_is_asked_for_the_call_in_a_message(choice, words):
+    with MessagesServer() as server:
+        api = Api("anthropic", "anthropic/claude-sonnet-5-5", server)
+        request = api.sent({"tool_choice": choice})
+    assert (len(server.refusals), request["tool_choice"]) == (1, {"type": "auto"})
+    assert server.last_user_text(request) == f"[Instruction] Reply with a call to {words}."
+
+
+def test_a_model_that_is_delegated_to_follows_what_its_server_refused():
+    with OpenAIServer() as server:
+        assert delegated(model_named("gpt-5.6-sol", base_url=server.url), {}).text == "You said: Hi"
+    assert server.apis == ["chat", "responses"]

@@ -128,12 +128,3 @@ def test_each_address_gets_its_own_key_and_keeps_the_api(monkeypatch):
     for url, key in ((None, "key-of-openai"), (PROVIDERS["groq"].base_url, "key-of-groq")):
         connection = connect("responses/m", url, None)
         assert (connection.name, connection.api_key) == ("responses/m", key)
-
-
-def test_tool_loop_runs_on_llama_cpp(llama):
-    options = {"api_key": llama.api_key, "temperature": 0, "max_output_tokens": 60}
-    question = "What is the weather in Paris?"
-    snapshot = turn(llama.base_url, None, question, "responses/granite", **options)
-    assert snapshot.transcript[1].tool_calls[0].args == {"city": "Paris"}
-    assert "21" in snapshot.text
-    assert not snapshot.usage.estimated

@@ -18,6 +18,7 @@ from harness.core.messages import Image, Message, ToolCall
 from harness.core.model import Prompt
 from harness.core.records import digest
 from harness.core.requests import ToolSpec
+from harness.models.cache_marks import CACHE_MARK, marked_indexes, wants_marks
 from harness.models.http.request_parts import (
     NO_TEXT,
     as_users_text,
@@ -25,13 +26,14 @@ from harness.models.http.request_parts import (
     system_text,
     valid_name,
 )
+from harness.models.quirks import quirks_of
 from harness.models.request_settings import forced_tool, given_fields, hosted_tools, tool_fields
+from harness.models.schemas.tools import sent_tools
 
 from .thinking import SignedReply, thinking_fields
 
 _Block = dict[str, Any]
-_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
-_MARKED_END = b"," + to_json(_CACHE_MARK)[1:]
+_MARKED_END = b"," + to_json(CACHE_MARK)[1:]
 _FILLER = to_json({"type": "text", "text": "(continue)"})
 
 
@@ -51,22 +53,28 @@ class _Piece(NamedTuple):
     prefix: str | None = None
     """After this prefix and no other, `with_thinking` is sent in place of `blocks`."""
     with_thinking: bytes = b""
+    is_marked: bool = False
 
 
 def encode_request(prompt: Prompt) -> EncodedRequest:
     system, start = system_text(prompt.messages)
     head = {
-        "tools": [tool.memo("messages", _tool) for tool in prompt.tools] + hosted_tools(prompt),
+        "tools": [tool.memo("messages", _tool) for tool in sent_tools(prompt)]
+        + hosted_tools(prompt),
         "system": _text(system),
     }
-    dialect = _Dialect(origin_of(prompt.settings), has_tools=bool(prompt.tools))
-    key, encode = dialect.key, dialect.encode
-    turns, prefix = _turns([m.memo(key, encode) for m in prompt.messages[start:]], head)
-    if "cache_control" not in given_fields(prompt.settings):
-        _mark_for_cache(head, turns)
+    dialect = _Dialect(prompt.settings, has_tools=bool(prompt.tools))
+    key, encode, messages = dialect.key, dialect.encode, prompt.messages[start:]
+    pieces, unmarked_head = [each.memo(key, encode) for each in messages], to_json(head)
+    if wants_marks(prompt.settings):
+        if blocks := head["system"] or head["tools"]:  # These outlive a trimmed history.
+            blocks[-1] = blocks[-1] | CACHE_MARK
+        for index in marked_indexes(messages):
+            pieces[index] = pieces[index]._replace(is_marked=True)
+    turns, prefix = _turns(pieces, unmarked_head)
     parts = [body_start(_fields(prompt.settings, head), b"messages")]
-    for role, blocks in turns:
-        parts += b'{"role":"', role, b'","content":[', b",".join(blocks), b"]},"
+    for role, content in turns:
+        parts += b'{"role":"', role, b'","content":[', b",".join(content), b"]},"
     parts[-1] = b"]}]}"
     return EncodedRequest(b"".join(parts), prefix)
 
@@ -94,10 +102,7 @@ def _fields(settings: Mapping[str, Any], head: Mapping[str, list[_Block]]) -> di
         fields["tool_choice"] = choice | {"disable_parallel_tool_use": True}
     has_budget = "budget_tokens" in (fields.get("thinking") or {})
     if has_budget and choice.get("type") in ("any", "tool") and "claude" in settings["model"]:
-        raise ConfigError(
-            f"{settings['model']} can't be made to call a tool while it thinks. Leave tool_choice "
-            'at "auto", or set ctx.request.settings["reasoning_effort"] = "none" along with it.'
-        )
+        fields["thinking"] = None  # It can't be made to call a tool while it thinks in this way.
     return fields
 
 
@@ -108,7 +113,7 @@ def _tool_choice(settings: Mapping[str, Any]) -> _Block | None:
     return {"type": "any" if choice == "required" else choice} if choice else None
 
 
-def _turns(pieces: Sequence[_Piece], head: object) -> tuple[list[tuple[bytes, list[bytes]]], str]:
+def _turns(pieces: Sequence[_Piece], head: bytes) -> tuple[list[tuple[bytes, list[bytes]]], str]:
     """Alternating turns that begin and end with the user's, and the digest of them all."""
     pieces = [piece for piece in pieces if piece.blocks]
     if not pieces or pieces[0].role != b"user":
@@ -116,35 +121,28 @@ def _turns(pieces: Sequence[_Piece], head: object) -> tuple[list[tuple[bytes, li
     if pieces[-1].role != b"user":
         pieces.append(_Piece(b"user", _FILLER))
     turns: list[tuple[bytes, list[bytes]]] = []
-    so_far, speaker = hashlib.sha256(to_json(head)), None
-    for role, blocks, prefix, with_thinking in pieces:
+    so_far, speaker = hashlib.sha256(head), None
+    for role, blocks, prefix, with_thinking, is_marked in pieces:
         if prefix and prefix == so_far.hexdigest()[:16]:
             blocks = with_thinking
         if role != speaker:
             turns.append((speaker := role, []))
             so_far.update(role)
-        turns[-1][1].append(blocks)
+        turns[-1][1].append(blocks[:-1] + _MARKED_END if is_marked else blocks)
         so_far.update(blocks)
     return turns, so_far.hexdigest()[:16]
-
-
-def _mark_for_cache(head: dict[str, list[_Block]], turns: list[tuple[bytes, list[bytes]]]) -> None:
-    """Mark the end of the instructions, which outlive a trimmed history, and the ends of this
-    request and the last: the server looks back only 20 blocks from a mark."""
-    if blocks := head["system"] or head["tools"]:
-        blocks[-1] = blocks[-1] | _CACHE_MARK
-    for _, pieces in turns[-3::2] if len(turns) > 1 else turns:
-        pieces[-1] = pieces[-1][:-1] + _MARKED_END
 
 
 class _Dialect:
     """Encodes messages as content blocks for one server."""
 
-    def __init__(self, origin: str, *, has_tools: bool) -> None:
-        self.origin = origin
+    def __init__(self, settings: Mapping[str, Any], *, has_tools: bool) -> None:
+        self.origin = origin_of(settings)
+        self.quirks = quirks_of(settings)
         self.has_tools = has_tools
         """Without tools, servers refuse or drop tool blocks, so calls are told as text."""
-        self.key = f"messages {origin} {has_tools}"
+        self.key = f"messages {self.origin} {settings['model']} {has_tools}"
+        """Dialects with the same key encode a message alike."""
 
     def encode(self, message: Message) -> _Piece:
         if message.role == "assistant":
@@ -161,7 +159,10 @@ class _Dialect:
         signed = SignedReply.of(message, self.origin)
         if signed is None or (calls and not self.has_tools):
             return _Piece(b"assistant", blocks)
-        return _Piece(b"assistant", blocks, signed.prefix, _joined(signed.blocks(message, calls)))
+        whole = _joined(signed.blocks(message, calls, signed_only=self.quirks.signs_thinking))
+        if self.quirks.binds_thinking:
+            return _Piece(b"assistant", blocks, signed.prefix, whole)
+        return _Piece(b"assistant", blocks and whole)  # Thinking that led to nothing is refused.
 
     def _call(self, call: ToolCall) -> _Block:
         id = _call_id(call.id)
@@ -182,7 +183,7 @@ class _Dialect:
 
 def _tool(tool: ToolSpec) -> _Block:
     described = {"description": tool.description} if tool.description else {}
-    return {"name": tool.name, **described, "input_schema": {"type": "object", **tool.parameters}}
+    return {"name": tool.name, **described, "input_schema": tool.parameters}
 
 
 def _text(text: str) -> list[_Block]:

@@ -24,6 +24,8 @@ _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "pause_turn": "length",  # The server's own tools ran out of steps: the answer is not whole.
+    "server_timeout": "length",
+    "compaction": "length",
     "refusal": "content_filter",
 }
 
@@ -118,18 +120,21 @@ class AnthropicAssembly:
             raise UnreadableReplyError("it ended early")
         kinds = ("text", "thinking", "redacted_thinking", "tool_use")
         blocks = [block for block in self._blocks if block.kind in kinds]
+        calls = [
+            block.call(may_be_cut=self.finish != "stop" and block is blocks[-1])
+            for block in blocks
+            if block.kind == "tool_use"
+        ]
+        if self.finish == "content_filter":  # No call of a refused reply may run.
+            calls = [replace(call, cut_off=True) for call in calls]
         message = Message(
             "assistant",
             "".join(block.text for block in blocks if block.kind == "text"),
-            tuple(
-                block.call(may_be_cut=self.finish != "stop" and block is blocks[-1])
-                for block in blocks
-                if block.kind == "tool_use"
-            ),
+            tuple(calls),
             reasoning="".join(block.text for block in blocks if block.kind == "thinking")
             or well_formed(self._think.reasoning),
         )
-        if any(block.signature or block.kind == "redacted_thinking" for block in blocks):
+        if any(block.kind in ("thinking", "redacted_thinking") for block in blocks):
             signed = SignedReply(self._prefix, content_digest(message), [b.entry() for b in blocks])
             message = replace(message, opaque={self._origin: plain(asdict(signed))})
         return Reply(message, self._usage(), self.finish)
@@ -166,6 +171,8 @@ class AnthropicAssembly:
             yield from block.partial_call.news(self._calls.index(block))
 
     def _note_end(self, reason: object, usage: object) -> None:
+        if reason == "schema_enforcement_failed":  # Its calls must not run.
+            raise UnreadableReplyError("it didn't match its schema")
         if reason:
             self.finish = _FINISHES.get(str(reason), "stop")
         self._note_usage(usage)

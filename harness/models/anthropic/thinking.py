@@ -1,7 +1,7 @@
 """Claude's thinking: how to ask for it, and how its signed blocks are kept and sent back.
 
-A signed block is bound to the tools, instructions and messages that came before it, and is refused
-after any others. So a reply is stored with a digest of its request, to compare later ones with.
+Recent models bind a block to the tools, instructions and messages before it, and refuse it after
+any others. So a reply is stored with a digest of its request, to compare later ones with.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def thinking_fields(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class SignedReply:
-    """A reply's signed thinking and the order of its blocks, kept in the message's `opaque`."""
+    """A reply's thinking and the order of its blocks, kept in the message's `opaque`."""
 
     prefix: str
     """The digest of the request."""
@@ -68,7 +68,10 @@ class SignedReply:
                 return cls(prefix, content, layout) if content == content_digest(message) else None
         return None
 
-    def blocks(self, message: Message, calls: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    def blocks(
+        self, message: Message, calls: Sequence[dict[str, Any]], *, signed_only: bool
+    ) -> list[dict[str, Any]]:
+        """The reply as it came. Servers of other models give thinking with no signature."""
         unused = {"text": message.text, "thinking": message.reasoning}
         next_calls, blocks = iter(calls), []
         for entry in self.layout:
@@ -76,7 +79,8 @@ class SignedReply:
             if kind in unused:
                 length = block.pop("length")
                 block[kind], unused[kind] = unused[kind][:length], unused[kind][length:]
-                if not (block[kind].strip() if kind == "text" else block.get("signature")):
+                is_sent = block[kind].strip() and (kind == "text" or not signed_only)
+                if not (is_sent or block.get("signature")):
                     continue
             blocks.append(next(next_calls) if kind == "tool_use" else block)
         return blocks

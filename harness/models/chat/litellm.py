@@ -26,6 +26,7 @@ from harness.models.connection import Connection, is_address_of, litellm_provide
 from harness.models.errors import UnreadableReplyError
 from harness.models.http.clients import headers_from_variables
 from harness.models.providers import PROVIDERS
+from harness.models.quirks import quirks_of
 from harness.models.remote import ModelOptions, RemoteModel
 from harness.models.request_settings import check_settings, given_fields
 
@@ -73,7 +74,9 @@ class LiteLLMModel(RemoteModel):
         assembly = _LiteLLMAssembly(
             origin_of(prompt.settings), [tool.name for tool in prompt.tools]
         )
-        assembly.prefix = _drop_unbound_thinking(fields)
+        quirks = quirks_of(prompt.settings)
+        assembly.prefix = _drop_unbound_thinking(fields, binds=quirks.binds_thinking)
+        assembly.takes_reasoning = quirks.takes_reasoning
         with errors.as_model_errors(self.connection, prompt):
             async with aclosing(await self._wait(litellm.acompletion(**fields), prompt)) as stream:
                 heard_at, pieces = monotonic(), 0
@@ -148,23 +151,35 @@ def _credentials(litellm: Any, fields: dict[str, Any], key: str | None) -> dict[
     return {"api_key": key}
 
 
-def _drop_unbound_thinking(fields: dict[str, Any]) -> str:
-    """Signed thinking is refused after any other tools and messages than it was written after.
+def _drop_unbound_thinking(fields: dict[str, Any], *, binds: bool) -> str:
+    """A model that `binds` its thinking refuses it after other tools and messages than it had.
 
     Returns the digest of the request, which its reply's thinking will be bound to.
     """
     so_far = hashlib.sha256(to_json(fields.get("tools")))
     for message in fields["messages"]:
-        if message.pop("thinking_prefix", None) != so_far.hexdigest()[:16]:
+        if message.pop("thinking_prefix", None) != so_far.hexdigest()[:16] and binds:
             message.pop("thinking_blocks", None)
-        so_far.update(to_json(message))
+        so_far.update(to_json(_unmarked(message)))
     return so_far.hexdigest()[:16]
+
+
+def _unmarked(message: dict[str, Any]) -> dict[str, Any]:
+    """The message as it is sent once the cache mark has moved on."""
+    bare = {key: value for key, value in message.items() if key != "cache_control"}
+    match bare.get("content"):
+        case [{"type": "text", "text": text}]:
+            bare["content"] = text
+        case [*parts]:
+            bare["content"] = list(map(_unmarked, parts))
+    return bare
 
 
 class _LiteLLMAssembly(ChatAssembly):
     """Puts a reply together, with the signatures that LiteLLM carries in fields of its own."""
 
     prefix: str
+    takes_reasoning: bool
 
     def _add_delta(self, delta: Mapping[str, Any]) -> Iterator[Event]:
         for piece in delta.get("thinking_blocks") or ():
@@ -180,7 +195,8 @@ class _LiteLLMAssembly(ChatAssembly):
                     continue
             blocks.append(piece)
         yield from super()._add_delta(delta)
-        self._opaque.pop("reasoning_content", None)  # LiteLLM's name for any provider's thoughts.
+        if not self.takes_reasoning:  # This is LiteLLM's name for any provider's thoughts.
+            self._opaque.pop("reasoning_content", None)
         for fragment in delta.get("tool_calls") or ():
             if fields := fragment.get("provider_specific_fields"):
                 for call in self._calls.calls:

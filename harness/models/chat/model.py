@@ -7,6 +7,7 @@ from typing import Any
 from harness.core.model import Prompt
 from harness.models.http.streamed_model import Assembly, StreamedModel
 
+from .reasoning import reasoner_of
 from .request import encode_request, origin_of
 from .stream import ChatAssembly
 
@@ -17,7 +18,8 @@ class ChatCompletionsModel(StreamedModel):
     _sdk_name = "openai"
 
     def _prepare(self, prompt: Prompt) -> tuple[str, bytes, Assembly]:
-        assembly = ChatAssembly(origin_of(prompt.settings), [tool.name for tool in prompt.tools])
+        origin, names = origin_of(prompt.settings), [tool.name for tool in prompt.tools]
+        assembly = ChatAssembly(origin, names, reasoner_of(origin, prompt.settings))
         return f"{self.connection.base_url}/chat/completions", encode_request(prompt), assembly
 
     async def served_models(self) -> list[str]:

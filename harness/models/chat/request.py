@@ -7,7 +7,7 @@ out. Only the messages that the last request didn't have are encoded.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from string import ascii_letters, digits
 from typing import Any
@@ -18,6 +18,7 @@ from harness.core.messages import Message, ToolCall
 from harness.core.model import Prompt
 from harness.core.openai_format import encode_call, encode_message
 from harness.core.records import digest
+from harness.models.cache_marks import CACHE_MARK, marked_indexes, wants_marks
 from harness.models.http.request_body import encode_body
 from harness.models.http.request_parts import (
     NO_TEXT,
@@ -29,6 +30,9 @@ from harness.models.http.request_parts import (
 from harness.models.output_format import output_format
 from harness.models.quirks import quirks_of
 from harness.models.request_settings import forced_tool, given_fields, hosted_tools, tool_fields
+from harness.models.schemas.tools import sent_tools
+
+from .reasoning import reasoner_of, reasoning_fields
 
 # Google's stand-in for calls that another model made.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -40,13 +44,21 @@ def encode_request(prompt: Prompt) -> bytes:
     dialect = _Dialect(prompt.settings)
     head, messages = body_start(_fields(prompt), b"messages"), prompt.messages
     text, start = ("", 0) if dialect.quirks.any_instructions else system_text(messages)
+    has_marks = dialect.quirks.cache_marks and wants_marks(prompt.settings)
     if text:
-        head += to_json({"role": "system", "content": text})
-    if not dialect.quirks.alternating_roles:
+        system = to_json({"role": "system", "content": text})
+        head += dialect.marked(system) if has_marks else system
+    if not (has_marks or dialect.quirks.alternating_roles):
         return encode_body(head, prompt, start, dialect.key, dialect.encode_run)
     # Here a message's bytes depend on its neighbours, so only its own encoding can be kept.
-    pieces = _pieces(messages[start:], lambda each: each.memo(dialect.key, dialect.encode))
-    return b"".join((head, b"," if text else b"", b",".join(_alternating(pieces)), b"]}"))
+    messages, key, encode = messages[start:], f"{dialect.key} alone", dialect.encode
+    pieces = [each.memo(key, encode) for each in messages]
+    for index in marked_indexes(messages) if has_marks else ():
+        pieces[index] = dialect.marked(pieces[index])
+    pieces = _as_sent(pieces, messages)
+    if dialect.quirks.alternating_roles:
+        pieces = _alternating(pieces)
+    return b"".join((head, b"," if text and pieces else b"", b",".join(pieces), b"]}"))
 
 
 def origin_of(settings: Mapping[str, Any]) -> str:
@@ -76,11 +88,11 @@ def _fields(prompt: Prompt) -> dict[str, Any]:
 
 
 def _tool_fields(prompt: Prompt) -> dict[str, Any]:
-    settings, specs = prompt.settings, prompt.tools
+    settings, specs = prompt.settings, sent_tools(prompt)
     choice, name = settings.get("tool_choice"), forced_tool(settings)
     if not quirks_of(settings).forces_by_name and (name or choice == "none"):
         # llama.cpp ignores a tool's name, and under "none" gives a call's markup as the answer.
-        specs = tuple(spec for spec in specs if spec.name == name)
+        specs = [spec for spec in specs if spec.name == name]
         choice = "required" if name else choice
     elif name:
         choice = {"type": "function", "function": {"name": name}}
@@ -94,11 +106,12 @@ class _Dialect:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.quirks = quirks_of(settings)
         self.origin = origin_of(settings)
+        self.reasoner = reasoner_of(self.origin, settings)
         self.key = f"chat {self.origin} {settings['provider']} {settings['model']}"
         """Dialects with the same key encode a message alike."""
 
     def encode_run(self, messages: Sequence[Message]) -> bytes:
-        return b",".join([b"", *_pieces(messages, self.encode)])
+        return b",".join([b"", *_as_sent(list(map(self.encode, messages)), messages)])
 
     def encode(self, message: Message) -> bytes:
         """The message's JSON, or nothing for one that must not be sent."""
@@ -123,10 +136,18 @@ class _Dialect:
             if self.quirks.needs_reasoning:
                 data["reasoning_content"] = ""
         if message.opaque:
-            data |= self._own(message.opaque)
+            data |= self._own(message.opaque) | reasoning_fields(message, self.reasoner)
             if data.get("reasoning_content") is True:  # The text is stored once, as `reasoning`.
                 data["reasoning_content"] = message.reasoning
         return to_json(data)
+
+    def marked(self, piece: bytes) -> bytes:
+        """An encoded message, with a cache mark at its end."""
+        data = from_json(piece)
+        if data["role"] == "tool" and not self.quirks.marks_result_parts:
+            return to_json(data | CACHE_MARK)
+        *parts, last = _as_parts(data["content"])
+        return to_json(data | {"content": [*parts, last | CACHE_MARK]})
 
     def _call(self, call: ToolCall) -> dict[str, Any]:
         arguments = call.arguments if call.args else "{}"
@@ -145,8 +166,8 @@ class _Dialect:
         return dict((opaque or {}).get(self.origin, {}))
 
 
-def _pieces(messages: Sequence[Message], encode: Callable[[Message], bytes]) -> list[bytes]:
-    pieces = list(map(encode, messages))
+def _as_sent(pieces: list[bytes], messages: Sequence[Message]) -> list[bytes]:
+    """From one piece for each message to the items of the request's list."""
     _add_attachments_of_results(pieces, messages)
     return list(filter(None, pieces))
 
@@ -185,5 +206,8 @@ def _alternating(pieces: list[bytes]) -> list[bytes]:
 def _joined(*contents: Any) -> bytes:
     if all(isinstance(each, str) for each in contents):
         return to_json({"role": "user", "content": "\n\n".join(contents)})
-    lists = ([{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents)
-    return to_json({"role": "user", "content": [part for parts in lists for part in parts]})
+    return to_json({"role": "user", "content": [p for each in contents for p in _as_parts(each)]})
+
+
+def _as_parts(content: str | list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content

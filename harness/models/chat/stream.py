@@ -15,13 +15,15 @@ from harness.core.records import plain, well_formed
 from harness.core.usage import Usage
 from harness.models.errors import InStreamError, UnreadableReplyError
 
+from .reasoning import ReasoningForm
 from .think_block import ThinkBlock, split_at_lone_close
 from .tool_calls import CallAssembly
 
 Finish = Literal["stop", "length", "content_filter"]
 _LENGTH = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _FILTERED = ("content_filter", "safety", "recitation", "prohibited", "sensitive", "refusal")
-_FAILED = ("error", "abort", "cancel", "insufficient_system_resource", "malformed_function_call")
+_FAILED = ("error", "abort", "cancel", "failed", "insufficient_system", "malformed_function_call")
+_CARRY_REASONING = {"reasoning_content", "reasoning_details"}
 # As DeepSeek, Moonshot and Mistral name the count.
 _CACHED = ("prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens")
 
@@ -29,10 +31,13 @@ _CACHED = ("prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens")
 class ChatAssembly:
     """Puts a reply together from the chunks of a streamed chat completion."""
 
-    def __init__(self, origin: str, tool_names: Collection[str] = ()) -> None:
+    def __init__(
+        self, origin: str, tool_names: Collection[str] = (), reasoner: str | None = None
+    ) -> None:
         self.finish: Finish | None = None
         self.pieces = 0
-        self._origin = origin
+        self._origin, self._reasoner = origin, reasoner
+        self._reasoning_form: ReasoningForm = "tags"
         self._think = ThinkBlock()
         self._text: list[str] = []
         self._half_character = ""
@@ -84,12 +89,16 @@ class ChatAssembly:
                 block | {_text_field(block): "".join(pieces)} if pieces else block
                 for block, pieces in self._details
             ]
+        reasoning = well_formed("".join(self._reasoning) or self._think.reasoning)
+        opaque = self._own(self._opaque)
+        if reasoning and self._reasoner and not self._opaque.keys() & _CARRY_REASONING:
+            opaque = (opaque or {}) | {self._reasoner: {"reasoning": self._reasoning_form}}
         message = Message(
             "assistant",
             "".join(self._text),
             calls,
-            reasoning=well_formed("".join(self._reasoning) or self._think.reasoning),
-            opaque=self._own(self._opaque),
+            reasoning=reasoning,
+            opaque=opaque,
         )
         # OpenAI ends a refusal as it ends an answer.
         return Reply(message, self._usage, "content_filter" if self._is_refusal else self.finish)
@@ -145,6 +154,7 @@ class ChatAssembly:
         if thought:
             self.pieces += 1
             self._reasoning.append(thought)
+            self._reasoning_form = "field" if reasoning else "part"
             yield ReasoningDelta(well_formed(thought))
         if refusal := _text(delta.get("refusal")):
             self._is_refusal = True

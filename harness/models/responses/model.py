@@ -7,12 +7,15 @@ from harness.models.chat.model import ChatCompletionsModel
 from harness.models.http.streamed_model import Assembly
 
 from .request import encode_request, origin_of
+from .routing import goes_to_responses
 from .stream import ResponsesAssembly
 
 
-class ResponsesModel(ChatCompletionsModel):
-    """A model behind the Responses API. Its client and errors are those of chat completions."""
+class OpenAIStyleModel(ChatCompletionsModel):
+    """A model behind chat completions or the Responses API, which share a client and errors."""
 
     def _prepare(self, prompt: Prompt) -> tuple[str, bytes, Assembly]:
+        if not goes_to_responses(prompt.settings):
+            return super()._prepare(prompt)
         assembly = ResponsesAssembly(origin_of(prompt.settings))
         return f"{self.connection.base_url}/responses", encode_request(prompt), assembly

@@ -20,9 +20,11 @@ from harness.models.http.request_parts import (
     valid_name,
 )
 from harness.models.output_format import output_format
-from harness.models.providers import PROVIDERS
 from harness.models.quirks import quirks_of
 from harness.models.request_settings import forced_tool, given_fields, hosted_tools, tool_fields
+from harness.models.schemas.tools import sent_tools
+
+from .routing import is_at_openai, with_responses_names
 
 _Item = dict[str, Any]
 
@@ -45,6 +47,9 @@ def _fields(prompt: Prompt) -> dict[str, Any]:
     settings = prompt.settings
     effort, output = settings.get("reasoning_effort"), output_format(prompt)
     reasons = quirks_of(settings).encrypted_reasoning
+    # Settings that don't name this API were written for chat completions.
+    is_named, given = settings["provider"] == "responses", given_fields(settings)
+    limit_field = settings.get("limit_field") if is_named else None
     fields = {
         "model": settings["model"],
         "stream": True,
@@ -53,9 +58,9 @@ def _fields(prompt: Prompt) -> dict[str, Any]:
         "temperature": settings.get("temperature"),
         "reasoning": {"effort": effort} if effort else None,
         "text": {"format": {"type": "json_schema", **output}} if output else None,
-        settings.get("limit_field", "max_output_tokens"): settings.get("max_output_tokens"),
+        limit_field or "max_output_tokens": settings.get("max_output_tokens"),
     }
-    for name, value in given_fields(settings).items():
+    for name, value in (given if is_named else with_responses_names(given)).items():
         ours = fields.get(name)  # Asking for summaries must not undo the reasoning effort.
         fields[name] = ours | value if isinstance(ours, dict) and isinstance(value, dict) else value
     return fields | _tool_fields(prompt)
@@ -65,7 +70,7 @@ def _tool_fields(prompt: Prompt) -> dict[str, Any]:
     # Left to itself, this API makes a tool strict, and so its optional parameters required.
     tools = [
         {"type": "function", **tool.memo("json", type(tool).to_json), "strict": False}
-        for tool in prompt.tools
+        for tool in sent_tools(prompt)
     ]
     name = forced_tool(prompt.settings)
     choice = {"type": "function", "name": name} if name else prompt.settings.get("tool_choice")
@@ -77,8 +82,7 @@ class _Dialect:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.origin = origin_of(settings)
-        at_openai = settings["endpoint"] == PROVIDERS["openai"].base_url
-        self.any_instructions = at_openai or is_openai_name(settings["model"])
+        self.any_instructions = is_at_openai(settings) or is_openai_name(settings["model"])
         self.key = f"responses {self.origin} {self.any_instructions}"
         """Dialects with the same key encode a message alike."""
 

@@ -7,6 +7,7 @@ import re
 from tests.support.servers.loopback import LoopbackServer, event, json_object, require
 from tests.support.servers.pdf_parts import check_pdf_part
 from tests.support.servers.script import Fail, fragments
+from tests.support.servers.tool_schemas import check_as_openai
 
 HOSTED_TOOL = {"type": "web_search"}
 
@@ -27,6 +28,7 @@ class ChatServer(LoopbackServer):
         "tool": {"tool_call_id"},
     }
     """Each role, with the keys it may have besides `role` and `content`."""
+    part_keys = frozenset({"type", "text", "image_url", "file"})
 
     def check(self, request):
         require(_is_text(request.get("model")), "model must be a non-empty string")
@@ -53,6 +55,8 @@ class ChatServer(LoopbackServer):
                 self.check_part(part, role, where)
 
     def check_part(self, part, role, where):
+        unknown = part.keys() - self.part_keys
+        require(not unknown, f"{where} has a part with unknown keys {sorted(unknown)}")
         if part.get("type") == "text":
             require(_is_text(part.get("text")), f"{where} has an empty text part")
             return
@@ -106,8 +110,25 @@ class ChatServer(LoopbackServer):
         tools = _objects(request["tools"], "tools")
         functions = [tool for tool in tools if tool != HOSTED_TOOL]
         names = [self.check_function(tool, "a tool")["name"] for tool in functions]
+        for tool in functions:
+            self.check_schema(tool["function"]["name"], tool["function"].get("parameters"))
+        self.check_reasoning_with_tools(request)
         require(len(set(names)) == len(names), f"duplicate tool name in {names}")
         check_tool_choice(request, [{"type": "function", "function": {"name": n}} for n in names])
+
+    def check_schema(self, name, schema):
+        if schema is not None:
+            check_as_openai(name, schema)
+
+    def check_reasoning_with_tools(self, request):
+        if version := re.match(r"gpt-(\d(?:\.\d)?)\b", model := request["model"]):
+            effort = request.get("reasoning_effort", "none" if version[1] < "5.6" else "medium")
+            require(
+                version[1] < "5.4" or effort == "none",
+                f"Function tools with reasoning_effort are not supported for {model} in /v1/chat/"
+                "completions. To use function tools, use /v1/responses or set reasoning_effort "
+                "to 'none'.",
+            )
 
     def objection(self, request, headers):
         key = headers.get("Authorization", "").removeprefix("Bearer ")

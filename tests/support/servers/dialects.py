@@ -5,6 +5,7 @@ from itertools import pairwise
 from tests.support.servers.chat_completions import ChatServer
 from tests.support.servers.loopback import require
 from tests.support.servers.script import Fail
+from tests.support.servers.tool_schemas import check_as_gemini
 
 
 def _allowing(*keys):
@@ -21,7 +22,14 @@ class TemplateServer(ChatServer):
         require("system" not in roles[1:], "a system message must be first")
 
 
-class GroqServer(TemplateServer):
+class ReasoningFieldServer(TemplateServer):
+    """Gives and takes reasoning as `reasoning`, as Ollama and vLLM do."""
+
+    message_keys = _allowing("reasoning")
+    reasoning_key = "reasoning"
+
+
+class GroqServer(ReasoningFieldServer):
     tokens_a_minute = None
 
     def objection(self, request, headers):
@@ -38,6 +46,12 @@ class GroqServer(TemplateServer):
 
 class MistralServer(GroqServer):
     call_id_pattern = r"[a-zA-Z0-9]{9}"
+    message_keys = ChatServer.message_keys
+
+    def check_part(self, part, role, where):
+        is_thinking = role == "assistant" and part.get("type") == "thinking"
+        for each in part["thinking"] if is_thinking else [part]:
+            super().check_part(each, role, where)
 
     def check(self, request):
         super().check(request)
@@ -46,7 +60,12 @@ class MistralServer(GroqServer):
             require(after != "user" or before not in ("tool", "user"), f"user after {before}")
 
     def stream(self, say, request):
-        return super().stream(say, request | {"stream_options": {"include_usage": True}})
+        for each in super().stream(say, request | {"stream_options": {"include_usage": True}}):
+            match each:
+                case {"choices": [{"delta": {"reasoning": text}} as choice]}:
+                    part = {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+                    choice["delta"] = {"content": [part]}
+            yield each
 
 
 class DeepSeekServer(TemplateServer):
@@ -70,7 +89,24 @@ class GeminiServer(TemplateServer):
             google = call.get("extra_content", {}).get("google", {})
             require(google.get("thought_signature"), f"{where} is missing a thought_signature")
 
+    def check_schema(self, name, schema):
+        check_as_gemini(schema)
+
 
 class OpenRouterServer(ChatServer):
-    message_keys = _allowing("reasoning_details")
+    """Takes a cache mark on any part, and on no message."""
+
+    message_keys = _allowing("reasoning", "reasoning_details")
+    part_keys = ChatServer.part_keys | {"cache_control"}
     reasoning_key = "reasoning"
+
+
+class LiteLLMProxyServer(TemplateServer):
+    """Passes the parts of a result on as they are, and Claude refuses a mark on one of those."""
+
+    message_keys = ChatServer.message_keys | {"tool": {"tool_call_id", "cache_control"}}
+    part_keys = OpenRouterServer.part_keys
+
+    def check_part(self, part, role, where):
+        super().check_part(part, role, where)
+        require(role != "tool" or "cache_control" not in part, "cache_control inside a result")

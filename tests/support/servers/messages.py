@@ -8,6 +8,7 @@ import re
 from tests.support.servers.loopback import LoopbackServer, require
 from tests.support.servers.pdf_parts import check_pdf
 from tests.support.servers.script import Fail, fragments
+from tests.support.servers.tool_schemas import check_as_anthropic
 
 FIELDS = {"model", "messages", "max_tokens", "stream", "system", "tools", "tool_choice"}
 FIELDS |= {"temperature", "top_p", "thinking", "output_config", "metadata", "cache_control"}
@@ -32,6 +33,7 @@ ERRORS = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
+ALWAYS_THINKS = "(sonnet|opus)-5-5"
 NAME = r"[a-zA-Z0-9_-]{1,64}"
 
 
@@ -58,7 +60,7 @@ class MessagesServer(LoopbackServer):
         for tool in request.get("tools", ()):
             require(re.fullmatch(NAME, tool.get("name", "")), "bad tool name")
             if "type" not in tool:  # A hosted tool has a type, and no schema.
-                require(tool.get("input_schema", {}).get("type") == "object", "bad input_schema")
+                check_as_anthropic(tool.get("input_schema", {}))
         if "tool_choice" in request:
             self.check_tool_choice(request)
         require(request.get("messages"), "at least one message is required")
@@ -83,6 +85,10 @@ class MessagesServer(LoopbackServer):
             or "budget_tokens" not in request.get("thinking", {}),
             "Thinking may not be enabled when tool_choice forces tool use.",
         )
+        require(
+            choice["type"] in ("auto", "none") or not re.search(ALWAYS_THINKS, request["model"]),
+            'tool_choice: type "tool" and "any" are not supported for this model.',
+        )
 
     def check_block(self, block, kinds):
         require((kind := block.get("type")) in kinds, f"a {kind} block is not allowed here")
@@ -105,7 +111,8 @@ class MessagesServer(LoopbackServer):
             require(isinstance(block["input"], dict), "tool_use.input must be a dictionary")
         elif kind == "tool_result":
             require(block["content"] or not block.get("is_error"), "an error must have content")
-            for inner in block["content"]:
+            for inner in () if isinstance(block["content"], str) else block["content"]:
+                require("cache_control" not in inner, "cache_control may not be inside a result")
                 self.check_block(inner, ("text",) if block.get("is_error") else CONTENT)
 
     def check_order(self, request):
@@ -126,6 +133,10 @@ class MessagesServer(LoopbackServer):
         budgeted = "-4-5" in request["model"]
         wrong = "adaptive" if budgeted else "enabled"
         require(thinking.get("type") != wrong, f"thinking.type.{wrong} is not supported")
+        require(
+            thinking.get("type") != "disabled" or not re.search(ALWAYS_THINKS, request["model"]),
+            '"thinking.type.disabled" is not supported for this model.',
+        )
         if thinking.get("type") == "enabled":
             require(1024 <= thinking["budget_tokens"] < request["max_tokens"], "bad budget_tokens")
         for index, message in enumerate(request["messages"]):
@@ -209,4 +220,5 @@ def conversation(request):
 
 
 def sign(request, thinking):
-    return hashlib.sha256(f"{conversation(request)} {thinking}".encode()).hexdigest()
+    bound_to = conversation(request) if "-5-5" in request["model"] else ""
+    return hashlib.sha256(f"{bound_to} {thinking}".encode()).hexdigest()

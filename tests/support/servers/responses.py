@@ -50,6 +50,7 @@ class ResponsesServer(ChatServer):
         for tool in functions:
             keys = {"type", "name", "description", "parameters", "strict"}
             require(tool.keys() == keys, f"a tool has the keys {sorted(tool)}")
+            self.check_schema(tool["name"], tool["parameters"])
         check_tool_choice(request, [{"type": "function", "name": f["name"]} for f in functions])
 
     def check_item(self, item, following):

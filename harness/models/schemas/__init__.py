@@ -1,0 +1,1 @@
+"""Tools' JSON Schemas, in the forms that providers take."""
