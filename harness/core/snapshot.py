@@ -191,6 +191,14 @@ class RunSnapshot(BaseModel):
         for call_id, child in self.children.items():
             yield from child.walk((*path, call_id))
 
+    def child(self, id: str) -> RunSnapshot:
+        """The sub-agent, at any depth, that the call with this id started: "call_1/call_2"."""
+        found = {"/".join(path): agent for path, agent in self.walk() if path}
+        if id not in found:
+            those = ", ".join([*found][-20:]) or "none"
+            raise ConfigError(f'No call "{id:.100}" started a sub-agent. These did: {those}.')
+        return found[id]
+
     def requests_in_tree(self) -> list[Request]:
         return [request for _, agent in self.walk() for request in agent.requests]
 

@@ -6,7 +6,13 @@ from harness.core.lazy_exports import lazy_exports
 
 if TYPE_CHECKING:
     from . import input_history
-    from .approvals import answers_for, check_decidable, with_approvals, with_results
+    from .approvals import (
+        answers_for,
+        check_answerable,
+        check_decidable,
+        with_approvals,
+        with_results,
+    )
     from .file_store import FileStore
     from .held_store import HeldStore
     from .ids import new_session_id
@@ -30,7 +36,7 @@ else:
     __getattr__, __dir__ = lazy_exports(
         __name__,
         {
-            "approvals": "answers_for check_decidable with_approvals with_results",
+            "approvals": "answers_for check_answerable check_decidable with_approvals with_results",
             "file_store": "FileStore",
             "held_store": "HeldStore",
             "ids": "new_session_id",
@@ -57,6 +63,7 @@ __all__ = [
     "RecentSession",
     "SalvageReport",
     "answers_for",
+    "check_answerable",
     "check_decidable",
     "check_session",
     "export_format_for",

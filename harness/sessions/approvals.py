@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from harness.core.errors import ConfigError, HarnessError
+from harness.core.loop.tool_execution import result_from
 from harness.core.loop.waiting_calls import Results, with_answers
-from harness.core.messages import Approval
+from harness.core.messages import Approval, Message, ToolCall
 from harness.core.snapshot import RunSnapshot, id_in_tree
 
 
 class AlreadyDecidedError(HarnessError):
-    """A call was given the opposite answer before."""
+    """A call was given another answer before."""
 
 
 def answers_for(
@@ -44,6 +45,19 @@ def check_decidable(snapshot: RunSnapshot, approvals: Mapping[str, Approval]) ->
             )
 
 
+def check_answerable(snapshot: RunSnapshot, results: Results) -> None:
+    """Refuse to seem to answer a call that waits for no result, or that has another one."""
+    waiting = [call.id for call in snapshot.pending if call.kind == "result"]
+    for id in sorted(results.keys() - waiting):
+        if (earlier := _result_of(snapshot, id)) is None:
+            those = ", ".join(waiting) or "none"
+            raise ConfigError(f'No call "{id:.100}" waits for a result. Waiting: {those}.')
+        if (earlier.uncut or earlier.text) != result_from(ToolCall(id, ""), results[id]).text:
+            raise AlreadyDecidedError(
+                f"{id} has another result already, and the first stands. Send a message instead."
+            )
+
+
 def with_approvals(snapshot: RunSnapshot, approvals: Mapping[str, bool | Approval]) -> RunSnapshot:
     """The snapshot with these answers, to be checkpointed. The next `resume` acts on them.
 
@@ -67,6 +81,16 @@ def decisions(snapshot: RunSnapshot) -> dict[str, Approval]:
         answers = closed | {id: state.approval for id, state in agent.calls.items()}
         given |= {id_in_tree(path, id): answer for id, answer in answers.items() if id and answer}
     return given
+
+
+def _result_of(snapshot: RunSnapshot, id: str) -> Message | None:
+    """The result that a call has, whether or not its turn has taken it up."""
+    for path, agent in snapshot.walk():
+        given = (state.result for state in agent.calls.values() if state.result)
+        for result in (*given, *agent.transcript):
+            if result.tool_call_id and id_in_tree(path, result.tool_call_id) == id:
+                return result
+    return None
 
 
 def _waiting_for_approval(snapshot: RunSnapshot) -> list[str]:

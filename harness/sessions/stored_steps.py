@@ -17,8 +17,8 @@ from .store import JournalStore, tail_of
 class StoredSteps:
     """Reports the steps that a session takes from now on. Making one reads the store."""
 
-    def __init__(self, store: Store, id: str) -> None:
-        self._store, self._id = store, id
+    def __init__(self, store: Store, id: str, child_events: bool = False) -> None:
+        self._store, self._id, self._child_events = store, id, child_events
         self._tail = tail_of(store, id) if isinstance(store, JournalStore) else None
         self._last = self._tail.snapshot if self._tail else self._loaded()
         self._started_turn: int | None = None
@@ -36,7 +36,9 @@ class StoredSteps:
         old = self._last
         for turn in range(max(0, len(old.turns) - 1), len(new.turns)):
             if key in (None, new.turns[turn].key):
-                found = [*_events_between(old, new.up_to_turn(turn))]
+                until = new.up_to_turn(turn)
+                found = [*_events_between(old, until), *_new_waits(old, until)]
+                found = [event for event in found if self._child_events or not event.path]
                 if turn != self._started_turn and (found or turn >= len(old.turns)):
                     self._started_turn = turn
                     yield events.TurnStarted(turn)
@@ -63,16 +65,36 @@ def _events_between(old: RunSnapshot, new: RunSnapshot) -> Iterator[events.Event
             calls |= {call.id: call for call in message.tool_calls}
             yield from _request_events(old, new, changed, message)
         elif call := calls.get(message.tool_call_id or ""):
+            yield from _child_events(old, new, call.id)
             yield events.ToolFinished(call, message)
     yield from _request_events(old, new, changed, None)
     for call in new.open_calls:
         if call.id in new.calls and new.calls[call.id].started and call.id not in started:
             yield events.ToolStarted(call)
+        yield from _child_events(old, new, call.id)
+
+
+def _child_events(old: RunSnapshot, new: RunSnapshot, call_id: str) -> Iterator[events.Event]:
+    """What the sub-agent of that call has gained, if it has one."""
+    before, child = old.children.get(call_id), new.children.get(call_id)
+    if child is None or (before and before.revision == child.revision):
+        return
+    found: list[events.Event] = [] if before else [events.TurnStarted(0)]
+    found += _events_between(before or RunSnapshot(), child)
+    if child.status == "idle" and not (before and before.status == "idle"):
+        found.append(events.TurnFinished(child))
+    yield from (event.from_child(call_id) for event in found)
+
+
+def _new_waits(old: RunSnapshot, new: RunSnapshot) -> Iterator[events.Event]:
     known = {(call.id, call.kind) for call in old.pending}
     for waiting in new.pending:
-        if not waiting.path and (waiting.id, waiting.kind) not in known:
+        if (waiting.id, waiting.kind) not in known:
             kind = events.ResultRequested if waiting.kind == "result" else events.ApprovalRequested
-            yield kind(waiting)
+            event: events.Event = kind(waiting)
+            for call_id in reversed(waiting.path):
+                event = event.from_child(call_id)
+            yield event
 
 
 def _request_events(

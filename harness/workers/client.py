@@ -68,6 +68,8 @@ class JobOptions(TypedDict, total=False):
     """Sent as `caller`, so that code written for a Host works with a pool."""
     on_event: Listener | None
     """It gets a Notice once the job is accepted, each stored step, and TurnFinished."""
+    child_events: bool
+    """True lets the listener hear the stored steps of sub-agents too."""
     wait: float
     """Seconds to wait for the session to be free. Without it, the job waits in line."""
 
@@ -281,7 +283,8 @@ class WorkerClient:
             return await (await _once_free(start, wait)).result()
 
         async def start_followed(wait_in_line: bool) -> tuple[StoredSteps, Job]:
-            steps = await in_storage_thread(StoredSteps, self.store, checked_id(id))
+            of_children = options.get("child_events", False)
+            steps = await in_storage_thread(StoredSteps, self.store, checked_id(id), of_children)
             return steps, await start(wait_in_line=wait_in_line)
 
         async def emit(event: Event) -> None:

@@ -30,5 +30,5 @@ async def test_schemathesis_finds_no_server_error(api, store, tmp_path):
     )
     report = (await process.communicate())[0].decode()
     assert process.returncode == 0, report
-    assert "Tested: 11" in report
+    assert "Tested: 12" in report
     assert len(store.load("demo").turns) > 1

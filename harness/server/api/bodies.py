@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import base64
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from harness.core.answers import AnswerProblem
-from harness.core.errors import ConfigError
+from harness.core.errors import ConfigError, ToolError
 from harness.core.event_json import answer_json, message_json
 from harness.core.files import File
 from harness.core.messages import Approval, Message
 from harness.core.protocols import SessionInfo
 from harness.core.snapshot import RunSnapshot, Status
+
+from .errors import Failure
 
 
 class _Given(BaseModel):
@@ -71,6 +73,20 @@ class Decisions(_Given):
         }
 
 
+class CallResults(_Given):
+    """What the calls of external tools gave, such as the user's answer to `ask_user`."""
+
+    results: dict[str, Any] = Field(default={}, description="Text or any JSON, by call id.")
+    errors: dict[str, str] = Field(default={}, description="Why a call failed, by call id.")
+
+    def read(self) -> dict[str, Any]:
+        if both := self.results.keys() & self.errors.keys():
+            raise ConfigError(f"{min(both):.100} has a result and an error. Give it only one.")
+        if not (self.results or self.errors):
+            raise ConfigError('No call is answered. Send {"results": {"CALL_ID": "the result"}}.')
+        return self.results | {id: ToolError(text) for id, text in self.errors.items()}
+
+
 class NewFork(_Given):
     """Where a copy of a session ends, and what it is named."""
 
@@ -78,6 +94,7 @@ class NewFork(_Given):
     turn: int | None = Field(
         default=None, description="The last turn to keep, from 0. By default, all."
     )
+    before: int | None = Field(default=None, description="In place of that, the first to drop.")
 
 
 class _Read(BaseModel):
@@ -101,9 +118,11 @@ class TokenUsage(_Read):
 
 
 class WaitingCall(_Read):
-    """A tool call that waits for approval."""
+    """A tool call that waits for an approval or a result."""
 
-    id: str
+    id: str = Field(description="Unique among the session's agents.")
+    kind: Literal["approval", "result"]
+    path: list[str] = Field(description="The calls that lead to the sub-agent that made it.")
     name: str
     arguments: str
     reason: str
@@ -143,6 +162,28 @@ class TurnPlace(BaseModel):
     stop_reason: str | None
 
 
+class ChildState(BaseModel):
+    """How a sub-agent stands."""
+
+    id: str = Field(description="Pass it as `child` to read the sub-agent.")
+    call_id: str = Field(description="The call that started it.")
+    status: Status
+    message_count: int
+    request_count: int
+    usage: TokenUsage
+
+    @classmethod
+    def of(cls, parent: str, call_id: str, child: RunSnapshot) -> Self:
+        return cls(
+            id=f"{parent}/{call_id}" if parent else call_id,
+            call_id=call_id,
+            status=child.status,
+            message_count=len(child.transcript),
+            request_count=len(child.requests),
+            usage=TokenUsage.model_validate(child.usage),
+        )
+
+
 class SessionState(BaseModel):
     """A session, with one range of its messages."""
 
@@ -162,25 +203,36 @@ class SessionState(BaseModel):
     start: int = Field(description="The position of the first of `messages`.")
     messages: list[dict[str, Any]] = Field(description="Empty fields are left out.")
     turns: list[TurnPlace] = Field(description="Those that `messages` belong to.")
+    children: list[ChildState] = Field(description="The sub-agents that `messages` started.")
 
     @classmethod
     def of(
-        cls, id: str, snapshot: RunSnapshot, running: bool, start: int | None, limit: int
+        cls,
+        id: str,
+        session: RunSnapshot,
+        running: bool,
+        start: int | None,
+        limit: int,
+        child: str = "",
     ) -> Self:
+        """Of the session's own agent, or of the sub-agent that `child` names."""
+        snapshot = agent_in(session, child)
         count, turns = len(snapshot.transcript), snapshot.turns
         start = -limit if start is None else start
         start = min(start, count) if start >= 0 else max(count + start, 0)
         stops = [*(turn.start for turn in turns[1:]), count]
         failed = snapshot.requests and snapshot.status == "unfinished"
+        messages = snapshot.transcript[start : start + limit]
+        below = f"{child}/" if child else ""
         return cls.model_validate(
             {
                 "id": id,
                 "status": snapshot.status,
-                "running": running,
+                "running": running and not (child and snapshot.status == "idle"),
                 "text": snapshot.text,
                 "warning": problem.description if (problem := snapshot.answer_problem()) else "",
                 "error": snapshot.requests[-1].error if failed else "",
-                "pending": snapshot.pending,
+                "pending": [call for call in session.pending if call.id.startswith(below)],
                 "usage": snapshot.usage,
                 "parent": snapshot.parent,
                 "revision": snapshot.revision,
@@ -188,7 +240,13 @@ class SessionState(BaseModel):
                 "turn_count": len(turns),
                 "request_count": len(snapshot.requests),
                 "start": start,
-                "messages": [*map(message_json, snapshot.transcript[start : start + limit])],
+                "messages": [*map(message_json, messages)],
+                "children": [
+                    ChildState.of(child, call.id, snapshot.children[call.id])
+                    for message in messages
+                    for call in message.tool_calls
+                    if call.id in snapshot.children
+                ],
                 "turns": [
                     TurnPlace(index=index, start=turn.start, stop_reason=turn.stop_reason)
                     for index, turn in enumerate(turns)
@@ -196,6 +254,13 @@ class SessionState(BaseModel):
                 ],
             }
         )
+
+
+def agent_in(session: RunSnapshot, child: str) -> RunSnapshot:
+    try:
+        return session.child(child) if child else session
+    except ConfigError as error:
+        raise Failure(404, "not_found", str(error)) from None
 
 
 class SessionPage(BaseModel):

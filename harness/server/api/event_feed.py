@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -24,25 +24,33 @@ HEARTBEAT = b": waiting\n\n"
 LAST_ID = "end"
 
 
+class _Frame(NamedTuple):
+    """One event as it is sent."""
+
+    data: bytes
+    is_of_child: bool
+
+
 class Feed:
     """One turn's latest events. The turn never waits: a reader that falls behind gets `reset`."""
 
     def __init__(self) -> None:
         self._name = secrets.token_hex(4)  # An id from an earlier run must not count in this one.
-        self._frames: deque[bytes] = deque()
+        self._frames: deque[_Frame] = deque()
         self._count = self._size = self._burst = 0
         self._reply: dict[str, list[str]] = {"text": [], "reasoning": []}
         self._last: bytes | None = None
         self._changed = asyncio.Event()
 
     async def add(self, event: events.Event) -> None:
-        self._follow_reply(event)
+        if not event.path:
+            self._follow_reply(event)
         self._count += 1
         added = frame(f"{self._name}-{self._count}", event.type, event.to_json())
-        self._frames.append(added)
+        self._frames.append(_Frame(added, bool(event.path)))
         self._size += len(added)
         while self._size > MAX_BYTES and len(self._frames) > _ALWAYS_KEPT:
-            self._size -= len(self._frames.popleft())
+            self._size -= len(self._frames.popleft().data)
         self._changed.set()
         self._burst += len(added)
         if self._burst > _BURST_BYTES:  # A reply that arrives at once must not outrun every reader.
@@ -53,12 +61,14 @@ class Feed:
         self._last = last
         self._changed.set()
 
-    async def read(self, last_event_id: str | None = None) -> AsyncIterator[bytes]:
+    async def read(
+        self, last_event_id: str | None = None, child_events: bool = False
+    ) -> AsyncIterator[bytes]:
         seen = self._place_of(last_event_id)
         while True:
             if seen is None or seen < self._count:
-                unseen, seen = self._after(seen), self._count
-                yield unseen
+                unseen, seen = self._after(seen, child_events), self._count
+                yield unseen or HEARTBEAT
             elif self._last:
                 yield self._last
                 return
@@ -73,9 +83,10 @@ class Feed:
         is_ours = name == self._name and number.isdecimal() and len(number) < 20
         return int(number) if is_ours and int(number) <= self._count else None
 
-    def _after(self, seen: int | None) -> bytes:
+    def _after(self, seen: int | None, child_events: bool) -> bytes:
         if seen is not None and (missed := self._count - seen) <= len(self._frames):
-            return b"".join(reversed([*islice(reversed(self._frames), missed)]))
+            unseen = reversed([*islice(reversed(self._frames), missed)])
+            return b"".join(each.data for each in unseen if child_events or not each.is_of_child)
         reply = {name: well_formed("".join(parts)) for name, parts in self._reply.items()}
         return frame(f"{self._name}-{self._count}", "reset", reply)
 

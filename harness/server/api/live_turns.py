@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from harness.core import errors
 from harness.core.events import Event, Notice, TurnFinished
+from harness.core.loop.waiting_calls import Results
 from harness.core.messages import CHANGED_BY_CHECK, Approval, Message
 from harness.core.snapshot import RunSnapshot
 from harness.sessions.stored_steps import StoredSteps
@@ -40,7 +41,7 @@ class LiveTurn:
 
     async def hear(self, event: Event) -> None:
         # The last event waits until the session is released, so that the next turn finds it free.
-        if not isinstance(event, TurnFinished):
+        if event.path or not isinstance(event, TurnFinished):
             self.has_events = True
             self._begun.set()
             await self.feed.add(event)
@@ -87,9 +88,12 @@ class LiveTurns:
         call = partial(self._host.send, id, message, key=key, deps=deps)
         return self._start(id, LiveTurn(key, message), call)
 
-    async def resume(self, id: str, approvals: Mapping[str, Approval], deps: Any) -> LiveTurn:
+    async def resume(
+        self, id: str, approvals: Mapping[str, Approval], results: Results, deps: Any
+    ) -> LiveTurn:
         await self._wait_in_line()
-        return self._start(id, LiveTurn(), partial(self._host.resume, id, approvals, deps=deps))
+        call = partial(self._host.resume, id, approvals, results=results, deps=deps)
+        return self._start(id, LiveTurn(), call)
 
     async def cancel(self, id: str) -> bool:
         """Returns once the turn's clients have their answer, and the session is free."""
@@ -108,9 +112,12 @@ class LiveTurns:
         # Not on the storage threads: readers must not hold up checkpoints.
         return await run_in_threadpool(self.store.load, id)
 
-    def events(self, id: str, last_event_id: str | None) -> AsyncIterator[bytes]:
-        turn = self._turns.get(id)
-        return turn.feed.read(last_event_id) if turn else self._outcome_in_store(id)
+    def events(
+        self, id: str, last_event_id: str | None, child_events: bool
+    ) -> AsyncIterator[bytes]:
+        if turn := self._turns.get(id):
+            return turn.feed.read(last_event_id, child_events)
+        return self._outcome_in_store(id, child_events)
 
     def open(self) -> None:
         self._stopping = False
@@ -173,7 +180,7 @@ class LiveTurns:
 
     async def _snapshot_after(self, id: str, turn: LiveTurn, call: HostCall) -> RunSnapshot:
         try:
-            return await call(on_event=turn.hear, wait=0)
+            return await call(on_event=turn.hear, child_events=True, wait=0)
         except (errors.MaxStepsError, errors.GuardrailError, errors.OutputError) as error:
             # The turn has ended, and a repeat of its key must get the same answer as this one.
             await turn.hear(Notice("turn_halted", str(error)))
@@ -183,18 +190,18 @@ class LiveTurns:
                 raise cancelled_at_start() from None
             return error.snapshot
 
-    async def _outcome_in_store(self, id: str) -> AsyncIterator[bytes]:
+    async def _outcome_in_store(self, id: str, child_events: bool) -> AsyncIterator[bytes]:
         """For a turn that is over, or that another server or the application itself began."""
         try:
             if await self.is_running(id):
-                async for frames in self._stored_steps(id):
+                async for frames in self._stored_steps(id, child_events):
                     yield frames
             yield _last_frame(Answer.of(id, await self.load(id)))
         except errors.HarnessError as error:
             yield _last_frame(Failure.of(error))
 
-    async def _stored_steps(self, id: str) -> AsyncIterator[bytes]:
-        stored = await run_in_threadpool(StoredSteps, self.store, id)
+    async def _stored_steps(self, id: str, child_events: bool) -> AsyncIterator[bytes]:
+        stored = await run_in_threadpool(StoredSteps, self.store, id, child_events)
         yield frame(_STORED_ID, "reset", {"text": "", "reasoning": ""})  # For its earlier steps.
         is_running = True
         while is_running:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
@@ -12,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from harness.core.protocols import Store
 from harness.core.snapshot import RunSnapshot
 from harness.runner import Runner
-from harness.sessions.approvals import check_decidable
+from harness.sessions.approvals import check_answerable, check_decidable
 
 from . import bodies
 from .bodies import Answer, SessionState
@@ -30,6 +31,9 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
     "5XX": {"model": bodies.Failed, "description": "The model, the store or the server failed."},
 }
 _OR_EVENTS: dict[int | str, dict[str, Any]] = {200: {"content": {_EVENTS: {}}}}
+
+Child = Annotated[str, Query(description="The id of a sub-agent, to read in the session's place.")]
+ChildEvents = Annotated[bool, Query(description="Stream the events of sub-agents too.")]
 
 
 def session_router(
@@ -78,8 +82,8 @@ def router_for(turns: LiveTurns, callers: Callers, max_body_bytes: int) -> APIRo
     async def admitted(request: Request, id: Annotated[str, Path(examples=["demo"])]) -> str:
         return await callers.admit(request, id)
 
-    async def loaded(id: Annotated[str, Depends(admitted)]) -> RunSnapshot:
-        return await turns.load(id)
+    async def loaded(id: Annotated[str, Depends(admitted)], child: Child = "") -> RunSnapshot:
+        return bodies.agent_in(await turns.load(id), child)
 
     _add_session_routes(router, turns, callers, Depends(admitted))
     add_request_routes(router, Depends(loaded))
@@ -105,13 +109,16 @@ def _add_session_routes(
         id: Annotated[str, admitted],
         start: Annotated[int | None, Query(description="Negative counts from the end.")] = None,
         limit: Annotated[int, Query(ge=0, le=10_000)] = 200,
+        child: Child = "",
     ) -> Response:
         """A session with `limit` of its messages: from position `start`, or else the last."""
         # Asked on both sides, or a turn that began or ended meanwhile would look abandoned.
         running = await turns.is_running(id)
         snapshot = await turns.load(id)
         running = running or (snapshot.status == "unfinished" and await turns.is_running(id))
-        return await json_off_loop(lambda: SessionState.of(id, snapshot, running, start, limit))
+        return await json_off_loop(
+            lambda: SessionState.of(id, snapshot, running, start, limit, child)
+        )
 
     @router.delete("/{id}", status_code=204)
     async def delete_session(id: Annotated[str, admitted]) -> None:
@@ -123,10 +130,13 @@ def _add_session_routes(
     async def fork_session(
         request: Request, id: Annotated[str, admitted], body: bodies.NewFork | None = None
     ) -> SessionState:
-        """Copy a session as it stood at the end of a turn. The answer holds no messages."""
+        """Copy a session as it stood after a turn, or before one. The answer holds no messages."""
         body = body or bodies.NewFork()
         name = await callers.admit(request, _id_after(id) if body.new_id is None else body.new_id)
-        fork = await run_in_threadpool(turns.store.fork, id, name, body.turn)
+        copy = partial(turns.store.fork, id, name, body.turn)
+        fork = await run_in_threadpool(
+            copy if body.before is None else partial(copy, before=body.before)
+        )
         return await run_in_threadpool(SessionState.of, name, fork, False, 0, 0)
 
 
@@ -137,25 +147,46 @@ def _add_turn_routes(router: APIRouter, turns: LiveTurns, callers: Callers, admi
         id: Annotated[str, admitted],
         body: bodies.NewTurn,
         idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+        child_events: ChildEvents = False,
     ) -> Answer | Response:
         """Send a message, to a new session if there is none of this id."""
         message = await run_in_threadpool(body.read) if body.files else body.read()
         turn = await turns.send(id, message, idempotency_key, await callers.deps(request))
-        return await _reply(request, turn)
+        return await _reply(request, turn, child_events)
 
     @router.post("/{id}/approvals", response_model=Answer, responses=_OR_EVENTS)
     async def decide_calls(
-        request: Request, id: Annotated[str, admitted], body: bodies.Decisions
+        request: Request,
+        id: Annotated[str, admitted],
+        body: bodies.Decisions,
+        child_events: ChildEvents = False,
     ) -> Answer | Response:
         """Allow or deny waiting calls, and go on with the turn."""
         approvals = body.made_by(str(getattr(request.state, "user", "api")))
         await run_in_threadpool(check_decidable, await turns.load(id), approvals)
-        return await _reply(request, await turns.resume(id, approvals, await callers.deps(request)))
+        turn = await turns.resume(id, approvals, {}, await callers.deps(request))
+        return await _reply(request, turn, child_events)
+
+    @router.post("/{id}/results", response_model=Answer, responses=_OR_EVENTS)
+    async def give_results(
+        request: Request,
+        id: Annotated[str, admitted],
+        body: bodies.CallResults,
+        child_events: ChildEvents = False,
+    ) -> Answer | Response:
+        """Answer waiting calls of external tools, such as `ask_user`, and go on with the turn."""
+        results = body.read()
+        await run_in_threadpool(check_answerable, await turns.load(id), results)
+        turn = await turns.resume(id, {}, results, await callers.deps(request))
+        return await _reply(request, turn, child_events)
 
     @router.post("/{id}/resume", response_model=Answer, responses=_OR_EVENTS)
-    async def resume_turn(request: Request, id: Annotated[str, admitted]) -> Answer | Response:
+    async def resume_turn(
+        request: Request, id: Annotated[str, admitted], child_events: ChildEvents = False
+    ) -> Answer | Response:
         """Finish a turn that failed, or was cancelled or cut off."""
-        return await _reply(request, await turns.resume(id, {}, await callers.deps(request)))
+        turn = await turns.resume(id, {}, {}, await callers.deps(request))
+        return await _reply(request, turn, child_events)
 
     @router.post("/{id}/cancel")
     async def cancel_turn(id: Annotated[str, admitted]) -> bodies.Cancelled:
@@ -170,14 +201,16 @@ def _add_turn_routes(router: APIRouter, turns: LiveTurns, callers: Callers, admi
         responses=_OR_EVENTS | {204: {"description": "The client has had the last event."}},
     )
     async def follow_turn(
-        id: Annotated[str, admitted], last_event_id: Annotated[str | None, Header()] = None
+        id: Annotated[str, admitted],
+        last_event_id: Annotated[str | None, Header()] = None,
+        child_events: ChildEvents = False,
     ) -> Response:
         """Join the running turn's events. If none runs, one event says how the last one stands."""
         if not await turns.is_running(id):
             await turns.load(id)  # A session that does not exist is 404.
             if last_event_id == LAST_ID:  # This is what stops an EventSource from reconnecting.
                 return Response(status_code=204)
-        return _stream(turns.events(id, last_event_id))
+        return _stream(turns.events(id, last_event_id, child_events))
 
 
 def _id_after(id: str) -> str:
@@ -185,11 +218,11 @@ def _id_after(id: str) -> str:
     return f"{id[:190]}-{secrets.token_hex(4)}"
 
 
-async def _reply(request: Request, turn: LiveTurn) -> Answer | Response:
+async def _reply(request: Request, turn: LiveTurn, child_events: bool) -> Answer | Response:
     if _EVENTS not in request.headers.get("accept", "").lower():
         return await turn.answer()
     await turn.begun()
-    return _stream(turn.feed.read(request.headers.get("last-event-id")))
+    return _stream(turn.feed.read(request.headers.get("last-event-id"), child_events))
 
 
 def _stream(frames: AsyncIterator[bytes]) -> Response:

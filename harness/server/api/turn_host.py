@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict, Unpack
 
 from harness.core.errors import ConfigError
-from harness.core.events import Emit
+from harness.core.events import Listener
+from harness.core.loop.waiting_calls import Results
 from harness.core.messages import Approval, Message
 from harness.core.protocols import Store
 from harness.core.snapshot import RunSnapshot
 from harness.host import Host
 from harness.runner import Runner
+
+
+class FollowedCall(TypedDict, total=False):
+    """The options that the API gives each call."""
+
+    deps: Any
+    on_event: Listener | None
+    child_events: bool
+    wait: float
 
 
 class TurnHost(Protocol):
@@ -25,11 +35,16 @@ class TurnHost(Protocol):
     def store(self) -> Store: ...
 
     async def send(
-        self, id: str, messages: Message, *, key: str | None, deps: Any, on_event: Emit, wait: float
+        self, id: str, messages: Message, *, key: str | None, **options: Unpack[FollowedCall]
     ) -> RunSnapshot: ...
 
     async def resume(
-        self, id: str, approvals: Mapping[str, Approval], *, deps: Any, on_event: Emit, wait: float
+        self,
+        id: str,
+        approvals: Mapping[str, Approval],
+        *,
+        results: Results,
+        **options: Unpack[FollowedCall],
     ) -> RunSnapshot: ...
 
     async def cancel(self, id: str) -> bool: ...
