@@ -119,7 +119,7 @@ async def test_authorize_covers_every_route_and_a_forks_new_id(api, store):
     client.headers["x-user"] = "bob"
     paths = (await client.get(f"{client.root}/openapi.json")).json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path] if "{id}" in path]
-    assert len(routes) == 10
+    assert len(routes) == 11
     for method, path in routes:
         response = await client.request(method, client.root + path.format(id="s.ann", k=0), json={})
         assert problem(response) == (403, "forbidden")
