@@ -10,8 +10,8 @@ A view is a list of parts:
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -63,19 +63,31 @@ def restore(
     k = range(len(requests))[k]
     ordered, most = transcript.in_call_order(), _longest_view(transcript)
     restored: list[tuple[Message, str | None]] = []
-    try:
+    with reading_request(k):
         for part in _expanded(k, requests, most):
             if isinstance(part, str):
                 restored.append((message_in(blobs.get(part), transcript), blobs[part].get("by")))
             else:
                 room = most - len(restored)
                 restored += [(each, None) for each in _slice(ordered, part[0], part[1], room)]
+    return restored
+
+
+def parts_of(k: int, requests: Sequence[Request], transcript: Transcript) -> list[Part]:
+    """The ranges and digests of request `k`. Raises ValueError if its record is damaged."""
+    return _expanded(k, requests, _longest_view(transcript))
+
+
+@contextmanager
+def reading_request(k: int) -> Iterator[None]:
+    """Turns the ValueError of a damaged record into an error for the user."""
+    try:
+        yield
     except ValueError as error:
         raise SessionCorruptError(
             f"The record of request {k} is damaged: {error}. The transcript can still be used. "
             "To check the whole session: harness sessions check ID"
         ) from error
-    return restored
 
 
 def message_in(blob: Any, transcript: Sequence[Message]) -> Message:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from .messages import Message
 from .records import Record, digest, plain
 from .usage import Usage
 
@@ -76,6 +77,9 @@ class Request(Record):
     usage: Usage | None = None
     seconds: float | None = None
     first_token_seconds: float | None = None
+    reply: Message | None = None
+    """What a middleware's own request got, which is `interrupted` if it was cut off or filtered.
+    A turn's reply is in the transcript."""
 
     @property
     def model(self) -> str:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.core.errors import ConfigError
 from harness.core.messages import Message
 from harness.core.protocols import TokenCounter
 from harness.core.request_record import at_position, restore
@@ -17,6 +16,7 @@ from harness.middleware.token_counting import counter_at_hand
 
 from .findings import Explanation, Kind, Prefix, SentMessage, Tokens
 from .prefix import changed_setup, previous_turn_request, shared_prefix
+from .recorded_requests import request_index
 from .treatments import effects, is_summary, left_out, treatment_of
 
 
@@ -28,7 +28,7 @@ def explain_request(
     `k` indexes `snapshot.requests`; ConfigError if there is no such request. Tokens are counted by
     `counter`, or by tiktoken if its table is on disk, or else estimated.
     """
-    k = _index(k, len(snapshot.requests))
+    k = request_index(snapshot, k)
     request, meter = snapshot.requests[k], Meter(counter or counter_at_hand())
     against = previous_turn_request(snapshot.requests, k)
     # The earlier one first, since a view may be recorded in terms of it.
@@ -61,14 +61,6 @@ def explain_request(
         usage=request.usage if request.usage and not request.usage.estimated else None,
         prefix=prefix,
     )
-
-
-def _index(k: int, count: int) -> int:
-    if not count:
-        raise ConfigError("This session has made no request yet. Send a message first.")
-    if not -count <= k < count:
-        raise ConfigError(f"There is no request {k}. Choose 0 to {count - 1}, or -1 for the last.")
-    return k % count
 
 
 def _sent(snapshot: RunSnapshot, k: int, meter: Meter) -> list[SentMessage]:

@@ -53,7 +53,7 @@ def left_out(snapshot: RunSnapshot, request: Request, sent: Sequence[SentMessage
         return {}
     kept = {each.message.position for each in sent}
     summarised = {
-        each.middleware: _summarised_through(snapshot, each.middleware, each.message.text)
+        each.middleware: summarised_through(snapshot, each.middleware, each.message.text)
         for each in sent
         if each.kind == "summary" and each.middleware
     }
@@ -68,7 +68,7 @@ def left_out(snapshot: RunSnapshot, request: Request, sent: Sequence[SentMessage
     return found
 
 
-def _summarised_through(snapshot: RunSnapshot, middleware: str, text: str) -> int:
+def summarised_through(snapshot: RunSnapshot, middleware: str, text: str) -> int:
     """Where a summary ends. A stored request may have dropped later messages beside it."""
     state: Any = snapshot.middleware_state.get(middleware)
     for stored in (state, state.get("previous")) if isinstance(state, dict) else ():

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
-from typing import Unpack
+from typing import Any, Unpack
 
-from harness.core.model import Model
+from harness.core.model import Model, Prompt
 
 from .connection import connect, connection_beside, split_name, stays_at
 from .local.model import LocalModel
+from .providers import PROVIDERS
 from .remote import ModelOptions, RemoteModel
 
 
@@ -44,3 +45,9 @@ def model_beside(model: Model, name: str) -> Model:
                 limit_field=model.settings.get("limit_field"),
             )
     return model_named(name)
+
+
+def encoder_for(settings: Mapping[str, Any]) -> Callable[[Prompt], bytes] | None:
+    """What wrote the body of a request with these settings. None unless a built-in model did."""
+    provider = PROVIDERS.get(str(settings.get("provider")))
+    return resolve_name(provider.model_class).body_of if provider else None

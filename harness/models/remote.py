@@ -80,6 +80,11 @@ class RemoteModel(Model):
             await self._cut_check.require_whole(prompt, reply.usage)
         return reply
 
+    @staticmethod
+    @abstractmethod
+    def body_of(prompt: Prompt) -> bytes:
+        """The body that is sent for a prompt. It depends on nothing else, so a record gives it."""
+
     @abstractmethod
     async def _request(self, prompt: Prompt, emit: Emit) -> Reply:
         """Send a prompt whose settings are this model's."""

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from harness.core.lazy_exports import lazy_exports
 
 if TYPE_CHECKING:
+    from harness.core.text_search import Excerpt
+
     from . import input_history
     from .approvals import (
         answers_for,
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from .listing import RecentSession
     from .locations import open_store
     from .postgres.store import PostgresStore
+    from .search import MessageMatch, SearchResult, SessionMatch, search_sessions
     from .store import JournalStore
     from .transfer.exporting import (
         ExportFormat,
@@ -44,6 +47,7 @@ else:
             "listing": "RecentSession",
             "locations": "open_store",
             "postgres.store": "PostgresStore",
+            "search": "Excerpt MessageMatch SearchResult SessionMatch search_sessions",
             "store": "JournalStore",
             "transfer.exporting": "ExportFormat export_format_for export_session "
             "image_label speaker_label to_openai write_private_file",
@@ -54,14 +58,18 @@ else:
     )
 
 __all__ = [
+    "Excerpt",
     "ExportFormat",
     "FileStore",
     "HeldStore",
     "ImportedSession",
     "JournalStore",
+    "MessageMatch",
     "PostgresStore",
     "RecentSession",
     "SalvageReport",
+    "SearchResult",
+    "SessionMatch",
     "answers_for",
     "check_answerable",
     "check_decidable",
@@ -75,6 +83,7 @@ __all__ = [
     "new_session_id",
     "open_store",
     "salvage_session",
+    "search_sessions",
     "speaker_label",
     "to_openai",
     "with_approvals",

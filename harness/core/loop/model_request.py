@@ -66,7 +66,7 @@ class ModelRequest:
                     await self._announce()
                     await wait_to_retry(error, retries, max_retries, self.turn.emit)
             usage = reply.usage or self._estimate(reply.message)
-            self._close("ok", usage=with_cost(usage, self.model))
+            self._close("ok", usage=with_cost(usage, self.model), reply=self._to_record(reply))
             if self.checks:
                 reply = await self._checked(reply)
             note(reply, self._request)
@@ -92,6 +92,12 @@ class ModelRequest:
     @property
     def _request(self) -> Request:
         return self.turn.snapshot.requests[self._index]
+
+    def _to_record(self, reply: Reply) -> Message | None:
+        if self.purpose == "turn":
+            return None
+        text, calls = reply.message.text, reply.message.tool_calls
+        return Message("assistant", text, calls, interrupted=reply.finish != "stop")
 
     async def _checked(self, reply: Reply) -> Reply:
         try:

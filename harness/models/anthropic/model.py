@@ -37,6 +37,10 @@ class AnthropicModel(StreamedModel):
         limit = 32_000 if "claude" in model and "claude-3" not in model else 4096
         return min(limit, int(self.context_window) // 4 or 1) if self.context_window else limit
 
+    @staticmethod
+    def body_of(prompt: Prompt) -> bytes:
+        return encode_request(prompt)[0]
+
     def _prepare(self, prompt: Prompt) -> tuple[str, bytes, Assembly]:
         if prompt.settings.get("max_output_tokens") is None:  # A middleware took it out.
             limit = {"max_output_tokens": self._default_limit()}

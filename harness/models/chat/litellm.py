@@ -53,6 +53,8 @@ _SIGN_IN_ALONE = {"azure_ai", "github_copilot", "chatgpt", "cometapi"}
 class LiteLLMModel(RemoteModel):
     """A model that is reached through LiteLLM."""
 
+    body_of = staticmethod(encode_request)
+
     def __init__(self, connection: Connection, **options: Unpack[ModelOptions]) -> None:
         if find_spec("litellm") is None:
             raise missing_extra("litellm", f'"{connection.name}"')

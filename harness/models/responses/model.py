@@ -14,6 +14,8 @@ from .stream import ResponsesAssembly
 class OpenAIStyleModel(ChatCompletionsModel):
     """A model behind chat completions or the Responses API, which share a client and errors."""
 
+    body_of = staticmethod(encode_request)
+
     def _prepare(self, prompt: Prompt) -> tuple[str, bytes, Assembly]:
         if not goes_to_responses(prompt.settings):
             return super()._prepare(prompt)
