@@ -18,7 +18,7 @@ class Tuned(ContextMiddleware):
 def test_the_same_model_gets_the_same_body_and_another_what_any_model_takes(server, make_runner):
     runner = make_runner(tools=[read], middleware=[Tuned(), RuntimeMetadata()])
     snapshot = runner.run_turn_sync(runner.run_turn_sync(RunSnapshot(), "One"), "Two")
-    server.reply(Fail(503, headers={"Retry-After": "0"}), "Again")
+    server.reply(Fail(503, {}, headers={"Retry-After": "0"}), "Again")
     result = rerun_sync(snapshot, 0, runner.model)
     assert server.requests[-1] == server.requests[0]
     assert (result.recorded.message, result.new.message.text) == (snapshot.transcript[1], "Again")

@@ -16,7 +16,10 @@ class ChatCompletionsModel(StreamedModel):
     """A model behind the chat-completions API."""
 
     _sdk_name = "openai"
-    body_of = staticmethod(encode_request)
+
+    @staticmethod
+    def body_of(prompt: Prompt) -> bytes:
+        return encode_request(prompt)
 
     def _prepare(self, prompt: Prompt) -> tuple[str, bytes, Assembly]:
         origin, names = origin_of(prompt.settings), [tool.name for tool in prompt.tools]

@@ -14,7 +14,11 @@ from .stream import ResponsesAssembly
 class OpenAIStyleModel(ChatCompletionsModel):
     """A model behind chat completions or the Responses API, which share a client and errors."""
 
-    body_of = staticmethod(encode_request)
+    @staticmethod
+    def body_of(prompt: Prompt) -> bytes:
+        if goes_to_responses(prompt.settings):
+            return encode_request(prompt)
+        return ChatCompletionsModel.body_of(prompt)
 
     def _prepare(self, prompt: Prompt) -> tuple[str, bytes, Assembly]:
         if not goes_to_responses(prompt.settings):
