@@ -27,6 +27,7 @@ class Server(uvicorn.Server):
     def __init__(self, app: FastAPI) -> None:
         config = uvicorn.Config(
             app,
+            http="h11",  # With its other parser, uvicorn takes headers of any length.
             ws="none",
             log_level="warning",
             backlog=_BACKLOG,

@@ -32,19 +32,19 @@ class EventReader:
         self._is_error = False
         self._other_lines: list[bytes] = []
 
-    def feed(self, received: bytes) -> Iterable[Any]:
+    def feed(self, received: bytes) -> Iterator[Any]:
         """The chunks that these bytes complete."""
         self._size += len(received)
         if self._size > MAX_BODY_BYTES:
             raise EndlessReplyError(f"{MAX_BODY_BYTES:,} bytes")
-        if (chunk := self._lone_event(received)) is not None:
-            return (chunk,)
-        self._line += received
-        if b"\n" in received or b"\r" in received:
-            lines = bytes(self._line).splitlines(keepends=True)
-            self._line = bytearray(b"" if lines[-1].endswith(b"\n") else lines.pop())
-            return self._read(lines)
-        return ()
+        *events, rest = received.split(b"\n\n")
+        for event in events:
+            if (chunk := self._plain_event(event)) is not None:
+                yield chunk
+            else:
+                yield from self._feed_lines(event + b"\n\n")
+        if rest:
+            yield from self._feed_lines(rest)
 
     def finish(self) -> Iterator[Any]:
         """What is left at the end: an unterminated event, or a body that was never a stream."""
@@ -57,13 +57,19 @@ class EventReader:
                 )
             yield whole
 
-    def _lone_event(self, received: bytes) -> Any:
-        """A short cut for what most reads bring: one whole event, of data alone."""
+    def _plain_event(self, event: bytes) -> Any:
+        """A short cut for most events: one whole line of data."""
         if self._line or self._data or self._is_error or self.done:
             return None
-        if not (received.startswith(b"data: {") and received.endswith(b"}\n\n")):
-            return None
-        return _parsed(received[6:]) if received.count(b"\n") == 2 else None
+        return _parsed(event[6:]) if event.startswith(b"data: {") and b"\n" not in event else None
+
+    def _feed_lines(self, received: bytes) -> Iterable[Any]:
+        self._line += received
+        if b"\n" in received or b"\r" in received:
+            lines = bytes(self._line).splitlines(keepends=True)
+            self._line = bytearray(b"" if lines[-1].endswith(b"\n") else lines.pop())
+            return self._read(lines)
+        return ()
 
     def _read(self, lines: list[bytes]) -> Iterator[Any]:
         for line in lines:

@@ -129,13 +129,17 @@ class StreamedModel(RemoteModel):
                 request.headers.pop(name, None)
 
     def _client_options(self) -> dict[str, Any]:
+        from .transport import Transport
+
+        network = http_options(self.connection.base_url)
         return {
             "api_key": self.connection.api_key or "none",  # Else it looks for other credentials.
             "timeout": self._sdk.Timeout(self.timeout, connect=min(self.timeout, 10)),
             "max_retries": 0,  # The Runner retries, so that each attempt is on record.
             "http_client": self._sdk.DefaultAsyncHttpxClient(
                 event_hooks={"request": [self._drop_secrets_if_redirected]},
-                **http_options(self.connection.base_url),
+                transport=Transport(network["verify"]),
+                **network,
             ),
         }
 
