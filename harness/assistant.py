@@ -73,7 +73,7 @@ class Assistant(Closeable):
         if isinstance(approver, str) and approver != "terminal":
             raise ConfigError(f'approver is an Approver, "terminal" or None, not "{approver}".')
         usual_skills = ["files", "memory"] if memory else ["files"]
-        toolkit = Toolkit(
+        self._toolkit = toolkit = Toolkit(
             root,
             usual_skills if skills is None else skills,
             more_skills=listed("more_skills", more_skills),
@@ -166,6 +166,7 @@ class Assistant(Closeable):
         return iterate_sync(self.run_stream(prompt, **options))
 
     async def aclose(self) -> None:
+        await self._toolkit.aclose()
         await self.runner.aclose()
 
     def _with_handlers(self, options: Hooks) -> Any:

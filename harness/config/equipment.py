@@ -13,6 +13,7 @@ from harness.core.protocols import Gate
 from harness.core.tools import Tool
 from harness.safety import Policy
 from harness.tools import Toolkit, calculator, runner_parts
+from harness.tools.shell.tool import DEFAULT_TIMEOUT
 
 from .file import Config
 from .setting import NONE
@@ -61,6 +62,7 @@ def _toolkit(settings: Settings) -> Toolkit:
         memory=_memory(config),
         sandbox=settings.chosen_sandbox(),
         allowed_installs=config.table("shell").get("allowed_installs", ()),
+        shell_timeout=config.table("shell").get("timeout", DEFAULT_TIMEOUT),
         search=config.table("web").get("search"),
     )
 

@@ -16,12 +16,12 @@ from harness.models.providers import PROVIDERS
 
 from .connections import NamedConnection
 from .table import SETTINGS
-from .validation import COMMANDS, NAMES, SWITCH, TABLE, TEXT, VARIABLE, ValueRule, one_of
+from .validation import AMOUNT, COMMANDS, NAMES, SWITCH, TABLE, TEXT, VARIABLE, ValueRule, one_of
 
 MAX_BYTES = 1_000_000
 
 TABLES: dict[str, dict[str, ValueRule]] = {
-    "shell": {"allowed_installs": NAMES},
+    "shell": {"allowed_installs": NAMES, "timeout": AMOUNT},
     "docker": {"image": TEXT},
     "web": {"search": one_of("duckduckgo", "brave")},
     "memory": {"enabled": SWITCH, "path": TEXT},

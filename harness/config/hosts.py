@@ -142,7 +142,14 @@ class WorkspaceHost(_ModelOwningHost):
         try:
             await super().aclose()
         finally:
-            await to_the_end(in_own_thread(self._servers.close))
+            await to_the_end(self._close_tools())
+
+    async def _close_tools(self) -> None:
+        for equipment in self._equipment.values():
+            for each in equipment.middleware:
+                if isinstance(each, Toolkit):
+                    await each.aclose()
+        await in_own_thread(self._servers.close)
 
     def _setup(self, snapshot: RunSnapshot, resuming: bool) -> TurnSetup:
         settings = self.settings

@@ -12,13 +12,16 @@ from .memory import Memory, MemoryEntry
 from .questions import ask_user
 from .recall.search import Hit, search_transcript
 from .recall.tool import recall
+from .shell.background import BackgroundCommands
 from .shell.tool import shell_tool
+from .shell.user_command import run_command
 from .skills.folders import read_skill
 from .skills.skill import Skill
 from .toolkit import Toolkit
 from .web.tools import web_tools
 
 __all__ = [
+    "BackgroundCommands",
     "Hit",
     "InstructionFiles",
     "McpServer",
@@ -35,6 +38,7 @@ __all__ = [
     "read_instructions",
     "read_skill",
     "recall",
+    "run_command",
     "runner_parts",
     "scanned",
     "search_transcript",

@@ -10,6 +10,7 @@ from itertools import takewhile
 from platformdirs import user_config_path
 from pydantic import BaseModel
 
+from harness.core.closing import Closeable
 from harness.core.context import Context, ContextMiddleware
 from harness.core.errors import ConfigError, ToolError
 from harness.core.events import Notice
@@ -26,7 +27,8 @@ from .injection_warnings import scanned
 from .instruction_files import read_instructions
 from .memory import Memory
 from .recall.tool import recall
-from .shell.tool import shell_tool
+from .shell.background import BackgroundCommands
+from .shell.tool import DEFAULT_TIMEOUT, shell_tool
 from .skills.folders import skills_in
 from .skills.loading import SkillSet, too_long, with_current_loads
 from .skills.skill import Skill
@@ -34,13 +36,15 @@ from .web.tools import web_tools
 
 # Of the room that the other instructions leave. The conversation needs the rest.
 _SHARE_FOR_LOADED_SKILLS = 3 / 4
+_LONGEST_COMMAND_SECONDS = 3600
 
 
-class Toolkit(ContextMiddleware):
+class Toolkit(ContextMiddleware, Closeable):
     """The tools, skills and instructions for work in a folder.
 
     Give a Runner its `tools`, and the toolkit itself as middleware, before any that trims. It adds
     its text to the instructions, and withdraws the tools of the skills that aren't loaded.
+    Closing it kills the commands that the model left running.
 
     Args:
         root: The workspace. Its instruction files and skills are read once, now.
@@ -51,6 +55,7 @@ class Toolkit(ContextMiddleware):
         memory: True for the user's own, a path for another, or False for none.
         sandbox: Where shell commands run. One that can't start is an error now.
         allowed_installs: Packages that the shell may install without asking.
+        shell_timeout: The seconds that a command gets, unless the model asks for another time.
         search: The engine of `web_search`, "duckduckgo" or "brave".
     """
 
@@ -72,6 +77,7 @@ class Toolkit(ContextMiddleware):
         memory: bool | StrPath = True,
         sandbox: Sandbox | None = None,
         allowed_installs: Iterable[str] = (),
+        shell_timeout: float = DEFAULT_TIMEOUT,
         search: str | None = None,
     ) -> None:
         workspace = Workspace(root)
@@ -82,11 +88,14 @@ class Toolkit(ContextMiddleware):
         self.warnings = list(written.warnings)
         self._instructions = [system, written.text]
         self._memory = Memory(None if memory is True else memory) if memory else None
+        self._background = BackgroundCommands()
 
         wanted = [skills] if isinstance(skills, str | Skill) else list(skills)
         built_in: dict[str, Callable[[], Skill]] = {
             "files": lambda: _files(workspace),
-            "shell": lambda: _shell(workspace, sandbox, allowed_installs),
+            "shell": lambda: _shell(
+                workspace, sandbox, allowed_installs, shell_timeout, self._background
+            ),
             "web": lambda: _web(search),
             "memory": lambda: _memory(self._memory),
         }
@@ -145,6 +154,9 @@ class Toolkit(ContextMiddleware):
             _warn(ctx, warnings)
         return _instructed(messages, parts)
 
+    async def aclose(self) -> None:
+        await self._background.aclose()
+
     def _written(self, workspace: Workspace, taken: set[str]) -> Iterator[Skill]:
         """The user's come first, so that a cloned project can't replace one of them."""
         warn = self.warnings.append
@@ -195,12 +207,26 @@ def _files(workspace: Workspace) -> Skill:
     return Skill("files", "Read, search and change files.", tools=tools)
 
 
-def _shell(workspace: Workspace, sandbox: Sandbox | None, installs: Iterable[str]) -> Skill:
+def _shell(
+    workspace: Workspace,
+    sandbox: Sandbox | None,
+    installs: Iterable[str],
+    timeout: float,
+    background: BackgroundCommands,
+) -> Skill:
+    shell = shell_tool(
+        workspace.root,
+        sandbox=sandbox,
+        allowed_installs=installs,
+        timeout=timeout,
+        max_timeout=_LONGEST_COMMAND_SECONDS,
+        background=background,
+    )
     return Skill(
         "shell",
         "Run shell commands.",
         "If a shell command is denied, don't try to get the same effect another way.",
-        [scanned(shell_tool(workspace.root, sandbox=sandbox, allowed_installs=installs))],
+        [scanned(each) for each in (shell, *background.tools)],
     )
 
 

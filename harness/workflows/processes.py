@@ -18,7 +18,7 @@ from harness.core.errors import HarnessError
 from harness.safety import Sandbox
 from harness.safety.environment import UNATTENDED, command_environment
 from harness.safety.sandboxes import Launch, clean_up
-from harness.tools.shell.process import CommandOutput
+from harness.tools.shell.output import CommandOutput
 
 from .active_run import blocking
 from .project import Toolchain

@@ -31,17 +31,16 @@ def attempt(job, model, root):
     for name, text in job.files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    with Assistant(model, root, approver=FileChangesOnly()) as assistant:
-        try:
-            answer = assistant.run_sync(job.prompt)
-        except HarnessError:  # A turn that was stopped may still have changed the files rightly.
-            answer = ""
-        files = {
-            path.relative_to(root).as_posix(): path.read_text()
-            for path in root.rglob("*")
-            if path.is_file()
-        }
-        return job.is_right(Outcome(answer, job.files, files)), assistant.snapshot.transcript
+    assistant = Assistant(model, root, approver=FileChangesOnly())
+    try:
+        answer = assistant.run_sync(job.prompt)
+    except HarnessError:
+        if not assistant.snapshot.turns[-1].stop_reason:
+            raise
+        answer = ""  # A turn that was stopped may still have changed the files rightly.
+    paths = filter(Path.is_file, root.rglob("*"))
+    files = {path.relative_to(root).as_posix(): path.read_text() for path in paths}
+    return job.is_right(Outcome(answer, job.files, files)), assistant.snapshot.transcript
 
 
 def show(transcript):

@@ -33,6 +33,13 @@ class ToolLimits:
     result_chars: int
 
 
+class CallInterrupted(asyncio.CancelledError):
+    """A cancellation, with the result in which the cancelled tool says how far it got."""
+
+    def __init__(self, result: Message) -> None:
+        self.result = result
+
+
 async def execute(
     tool: Tool,
     call: ToolCall,
@@ -43,6 +50,7 @@ async def execute(
     """`hint` gives the words for the mark of a cut, from the text that is stored."""
     seconds = limits.timeout if tool.timeout is None else tool.timeout
     deadline = asyncio.timeout(None if math.isinf(seconds) else seconds)
+    cancellations = _cancellations()
     try:
         async with deadline:
             with limiting_hung_calls(tool.name):
@@ -50,8 +58,11 @@ async def execute(
         return clipped(_success(call, content), limits.result_chars, hint)
     except ToolError as error:
         text = f"Error: {error}"
+        if _cancellations() > cancellations:
+            result = result_of(call, "error", text, interrupted=True)
+            raise CallInterrupted(clipped(result, limits.result_chars, hint)) from error
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if isinstance(error, asyncio.CancelledError) and _being_cancelled():
+        if isinstance(error, asyncio.CancelledError) and _cancellations():
             raise
         log.info("The tool %s failed", tool.name, exc_info=True)
         text = f"Error: {type(error).__name__}: {error}"
@@ -119,6 +130,6 @@ async def _run(tool: Tool, arguments: dict[str, Any], reader: ValueReader) -> Co
     return await in_own_thread(lambda: reader.read(value))
 
 
-def _being_cancelled() -> bool:
+def _cancellations() -> int:
     task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
+    return task.cancelling() if task else 0

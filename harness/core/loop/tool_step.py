@@ -25,7 +25,7 @@ from .running_turn import Ancestor, Oversight, RunningTurn
 from .spans import tool_span
 from .sub_agent import SubAgent
 from .tool_effects import CallEffects
-from .tool_execution import ToolLimits, clipped, execute
+from .tool_execution import CallInterrupted, ToolLimits, clipped, execute
 
 
 class ToolStep:
@@ -159,7 +159,11 @@ class ToolStep:
                 arguments = arguments | {tool.context_parameter: turn.context_of(call, effects)}
             with tool_span(call) as note:
                 hint = partial(self._hint, turn)
-                note(result := await execute(tool, call, arguments, self._limits, hint))
+                try:
+                    note(result := await execute(tool, call, arguments, self._limits, hint))
+                except CallInterrupted as interruption:
+                    await store_result(call, interruption.result, turn)
+                    raise asyncio.CancelledError from None
             if effects.metadata and result.outcome == "ok":
                 turn.update(metadata=turn.snapshot.metadata | effects.metadata)
             # The result is stored first, so that no slow or failing listener can lose it.

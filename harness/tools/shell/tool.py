@@ -6,24 +6,34 @@ import asyncio
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from harness.core.errors import ConfigError, ToolError
 from harness.core.messages import ToolCall
 from harness.core.threads import in_own_thread
-from harness.core.tools import Tool, ToolContext, Verdict, tool
+from harness.core.tools import Tool, ToolContext, ToolResult, Verdict, tool
 from harness.safety.environment import UNATTENDED, command_environment
 from harness.safety.git_programs import GIT_READ_ONLY, git_program_risk
 from harness.safety.paths import StrPath, Workspace
-from harness.safety.sandboxes import Launch, Sandbox, clean_up
+from harness.safety.sandboxes import Launch, Sandbox
 from harness.safety.secrets import MASK
 from harness.safety.shell import Classification, classify_command
 from harness.tools.masking import masking
 
-from .process import run_process
+from .background import BackgroundCommands
+from .output import ending_of, report
+from .process import Command
 
+DEFAULT_TIMEOUT = 120
+
+_Seconds = Annotated[float, Field(ge=0)]
+# Python holds back what it prints to a pipe, so a running program would seem to say nothing.
+_UNBUFFERED = {"PYTHONUNBUFFERED": "1"}
 # Without the second, `python -m pip` would run the workspace's pip.py.
 _UNASKED = GIT_READ_ONLY | {"PYTHONSAFEPATH": "1"}
 
@@ -33,12 +43,17 @@ def shell_tool(
     *,
     sandbox: Sandbox | None = None,
     allowed_installs: Iterable[str] = (),
-    timeout: float = 120,
+    timeout: float = DEFAULT_TIMEOUT,
+    max_timeout: float = 0,
+    background: BackgroundCommands | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> Tool:
     """A tool that runs a bash command in `root`, for at most `timeout` seconds.
 
-    `variables` are set for every command, over those that it would have.
+    Args:
+        max_timeout: The most seconds that the model may ask for, if that is more than `timeout`.
+        background: With it, the model may leave commands running.
+        variables: Set for every command, over those that it would have.
     """
     if os.name != "posix":
         raise ConfigError("The shell tool needs Linux or macOS. On Windows, use WSL.")
@@ -47,6 +62,7 @@ def shell_tool(
     if isinstance(allowed_installs, str):
         raise ConfigError(f'allowed_installs takes a list of names: ["{allowed_installs}"].')
     folder, installs = Workspace(root).root, tuple(allowed_installs)
+    usual, longest, commands = timeout, max(timeout, max_timeout), background
 
     def guard(call: ToolCall, ctx: ToolContext[Any]) -> Verdict:
         command = made.validate(call)["command"]
@@ -69,26 +85,46 @@ def shell_tool(
         # must not be a program that the workspace supplied.
         reads = safe and not (installs and _classify(command, folder, ()).tier != "safe")
         host = command_environment(distrust=folder if reads or sandbox else None)
-        return host, {**UNATTENDED, **(variables or {}), **(_UNASKED if safe else {})}
+        return host, {
+            **UNATTENDED,
+            **_UNBUFFERED,
+            **(variables or {}),
+            **(_UNASKED if safe else {}),
+        }
 
-    async def shell(command: str) -> str:
+    async def launcher(command: str, *, outlasts_shell: bool) -> Callable[[], Command]:
         host, own = await in_own_thread(environments, command)
         argv = ["bash", "--norc", "-c", "--", command]
         launch = sandbox.wrap(argv, folder, own) if sandbox else Launch(argv)
-        code, output = await _run(launch, folder, host | own, timeout)
+        return partial(Command, launch, folder, host | own, outlasts_shell=outlasts_shell)
+
+    async def shell(
+        command: str, timeout: _Seconds | None = None, ctx: ToolContext[Any] | None = None
+    ) -> str | ToolResult:
+        start = await launcher(command, outlasts_shell=False)
+        code, output = await _run(start(), min(timeout or usual, longest), ctx)
         if code and sandbox:
             await _require_working(sandbox, folder)
-        if code is None:
-            raise ToolError(_report(output, f"timed out after {timeout:g} s, and was killed"))
-        return _report(output, f"exit code {code}" if code >= 0 else f"killed by signal {-code}")
+        text = report(output, ending_of(code))
+        return ToolResult(text, {"exit_code": code}) if ctx else text
 
-    # The Runner's timeout would throw away the output so far, so the tool keeps its own.
+    async def shell_with_background(
+        command: str,
+        timeout: _Seconds | None = None,
+        background: bool = False,
+        ctx: ToolContext[Any] | None = None,
+    ) -> str | ToolResult:
+        if not (background and commands and ctx):
+            return await shell(command, timeout, ctx)
+        return await commands.start(await launcher(command, outlasts_shell=True), ctx)
+
     made = tool(
-        shell,
-        description=_describe(sandbox, timeout),
+        shell_with_background if commands else shell,
+        name="shell",
+        description=_describe(sandbox, usual, longest, has_background=bool(commands)),
         guard=guard,
         parallel=False,
-        timeout=math.inf,
+        timeout=math.inf,  # It keeps its own, which the model may set.
     )
     return masking(made)
 
@@ -112,19 +148,19 @@ def _refusal(found: Classification) -> str:
     return f"The command is blocked: {found.reason}"
 
 
-async def _run(
-    launch: Launch, root: Path, variables: dict[str, str], timeout: float
-) -> tuple[int | None, str]:
+async def _run(command: Command, seconds: float, ctx: ToolContext[Any] | None) -> tuple[int, str]:
     try:
-        code, output = await run_process(launch.argv, root, variables, timeout)
-    except OSError as error:
-        raise ToolError(f'Nothing ran, because "{launch.argv[0]}" can\'t start: {error}') from error
+        code = await command.wait(seconds, ctx.progress if ctx else None)
     except asyncio.CancelledError:
-        await asyncio.shield(in_own_thread(clean_up, launch, root))
-        raise
-    if code is None and not await asyncio.shield(in_own_thread(clean_up, launch, root)):
-        output += f"\n[it may still be running: `{' '.join(launch.cleanup)}` failed]"
-    return code, output
+        await command.stop()
+        if not ctx:
+            raise
+        # The Runner stores this as the result, and goes on with the cancellation.
+        raise ToolError(report(command.output, "interrupted, and killed before its end")) from None
+    if code is None:
+        await command.stop()
+        raise ToolError(report(command.output, f"timed out after {seconds:g} s, and was killed"))
+    return code, command.output
 
 
 async def _require_working(sandbox: Sandbox, root: Path) -> None:
@@ -135,18 +171,16 @@ async def _require_working(sandbox: Sandbox, root: Path) -> None:
         raise ToolError(str(error)) from error
 
 
-def _report(output: str, ending: str) -> str:
-    gap = "\n" if output and not output.endswith("\n") else ""
-    return f"{output}{gap}[{ending}]"
-
-
-def _describe(sandbox: Sandbox | None, timeout: float) -> str:
+def _describe(sandbox: Sandbox | None, usual: float, longest: float, has_background: bool) -> str:
     text = (
         "Run a bash command in the workspace, and get its output and exit code. Each call is a "
-        "new shell with no input and no terminal, and its background jobs end with it."
+        "new shell with no input and no terminal, and jobs started with & end with it."
     )
-    if not math.isinf(timeout):
-        text += f" It is killed after {timeout:g} seconds."
+    if not math.isinf(usual):
+        limit = "" if math.isinf(longest) else f", up to {longest:g}"
+        text += f" It is killed after {usual:g} seconds, or as many as timeout says{limit}."
+    if has_background:
+        text += " Set background to leave a server or a long job running."
     if sandbox:
         text += " There is no network, and only changes in the workspace last."
     return text
