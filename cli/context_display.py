@@ -6,8 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from .sessions.display import counted
-from .terminal import one_line
+from .terminal import counted, one_line
 
 if TYPE_CHECKING:
     from harness.inspection import Effect, Explanation, Prefix, SentMessage

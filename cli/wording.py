@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from harness.config import SETTINGS
 
-from .terminal import one_line
+from .calls import call_line
 
 if TYPE_CHECKING:
-    from harness import Event, Message, RunSnapshot, ToolCall
+    from harness import Event, RunSnapshot
     from harness.config import Settings
 
 _LONG_WAIT = 3
@@ -32,14 +32,6 @@ def model_and_place(settings: Settings) -> str:
     connection = settings.connection()
     where = f"at {connection.endpoint}" if connection else "on this machine"
     return f"{settings.model} {where}"
-
-
-def call_line(call: ToolCall) -> str:
-    return f"→ {one_line(f'{call.name} {call.arguments}', 100)}"
-
-
-def result_line(result: Message) -> str:
-    return f"← {one_line(f'{result.name}: {result.text}', 100)}"
 
 
 def warning_for(event: Event) -> str | None:

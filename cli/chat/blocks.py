@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from prompt_toolkit.formatted_text import StyleAndTextTuples as Row
 from prompt_toolkit.utils import get_cwidth
 
-from ..terminal import printable
+from ..terminal import Style, printable
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})")
 _LIVE_LINES = 60
 _LIVE_CHARACTERS = 4000
+
+
+def toolkit_style(style: Style) -> str:
+    """A style as prompt_toolkit names it."""
+    return style if style in ("", "dim", "bold") else f"fg:ansi{style}"
 
 
 @dataclass(frozen=True)

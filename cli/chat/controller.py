@@ -25,7 +25,6 @@ from .typed_lines import as_message
 
 _RECAP_TURNS = 3
 _RECAP_MESSAGES = 12
-_RECAP_CHARACTERS = 1500
 _GO_ON = "/resume finishes that turn; a new message moves on."
 
 
@@ -78,14 +77,11 @@ class Chat:
         snapshot = self.conversation.snapshot
         start = snapshot.turns[-_RECAP_TURNS:][0].start if snapshot.turns else 0
         start = max(start, len(snapshot.transcript) - _RECAP_MESSAGES)
+        while start and snapshot.transcript[start].role == "tool":  # A result needs its call.
+            start -= 1
         if start:
             self.front.note("(/history shows what came before.)")
-        self.front.replay(
-            each.with_text(each.text[:_RECAP_CHARACTERS] + "…")
-            if len(each.text) > _RECAP_CHARACTERS
-            else each
-            for each in snapshot.transcript[start:]
-        )
+        self.front.replay(snapshot.transcript[start:], brief=True)
 
     async def _greet(self) -> None:
         conversation, front = self.conversation, self.front

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from harness import Approver, Event, Inbox, Message
+    from harness import Approver, Event, Inbox, Message, ToolCall
 
 
 class Front(Protocol):
@@ -15,6 +15,8 @@ class Front(Protocol):
 
     interactive: bool
     """Whether a person is there to read errors and answer questions."""
+
+    shows_reasoning: bool
 
     @property
     def inbox(self) -> Inbox | None:
@@ -42,8 +44,14 @@ class Front(Protocol):
     def hear(self, event: Event) -> None:
         """Show a step of the running turn."""
 
-    def replay(self, messages: Iterable[Message]) -> None:
-        """Show stored messages."""
+    def replay(self, messages: Iterable[Message], *, brief: bool = False) -> None:
+        """Show stored messages. `brief` cuts long ones."""
+
+    def expand(self, message: Message, call: ToolCall | None = None) -> None:
+        """Show all of a stored message, and of the call that it is the result of."""
+
+    def show_diff(self, diff: str) -> None:
+        """Show a unified diff in colour."""
 
     def show(self, text: str) -> None:
         """Show what a command was asked for."""

@@ -22,9 +22,9 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.renderer import CPR_Support
 from prompt_toolkit.widgets import SearchToolbar
 
-from ..printer import PROMPT, Printer, Style
-from ..terminal import one_line
-from .blocks import Block, BlockSplitter, Plain
+from ..printer import PROMPT, Printer
+from ..terminal import Style, one_line
+from .blocks import Block, BlockSplitter, Plain, toolkit_style
 from .commands import COMMANDS
 from .history import SessionHistory
 from .input_line import input_buffer
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 
     from ..conversation import Conversation
 
-_STYLES = {"": "", "dim": "dim", "bold": "bold", "red": "fg:ansired", "yellow": "fg:ansiyellow"}
 _DIFF_STYLES = {"  | +": "fg:ansigreen", "  | -": "fg:ansired"}
 _WAITING_SHOWN = 3
 
@@ -145,15 +144,19 @@ class TerminalFront(Printer):
         super().hear(event)
         self._app.invalidate()
 
-    def end_line(self) -> None:
+    def _end_stream(self) -> None:
         self._add(*self._splitter.finish())
 
     def _stream(self, text: str) -> None:
         self._add(*self._splitter.feed(text))
 
-    def _line(self, text: str, style: Style = "", remark: bool = False) -> None:
+    def _answer(self, text: str) -> None:
         self.end_line()
-        self._add(Plain(text, _STYLES[style], remark))
+        self._stream(text)
+        self.end_line()
+
+    def _write(self, text: str, style: Style, remark: bool) -> None:
+        self._add(Plain(text, toolkit_style(style), remark))
 
     def _add(self, *blocks: Block) -> None:
         self._new += blocks

@@ -13,8 +13,8 @@ from typing import Any
 from harness import Usage
 from harness.workflows import AttemptState, Question, RunEvent, RunFolder, RunState
 
-from ..sessions.display import age, counted, table_lines
-from ..terminal import one_line
+from ..sessions.display import age, table_lines
+from ..terminal import counted, one_line
 from ..wording import program
 
 WITHOUT_SHELL = (

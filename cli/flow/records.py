@@ -13,7 +13,7 @@ from harness import HarnessError
 
 from ..exits import Exit
 from ..printer import Printer
-from ..sessions.display import counted
+from ..terminal import counted
 from .options import ONE_RUN, provider_options, run_settings
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from harness.sessions import (
 from ..exits import Exit
 from ..options import open_store, store_options
 from ..store_flags import error_text
-from ..terminal import printable
+from ..terminal import counted, printable
 from . import display
 from .approvals import approve, deny
 from .context import context
@@ -141,7 +141,7 @@ def check(id: str | None, new_id: str | None, session_dir: str | None) -> None:
             except HarnessError as error:
                 failed += 1
                 _say(error_text(error, lambda: store))
-        _say(f"{len(infos) - failed} of {display.counted(len(infos), 'session')} sound.")
+        _say(f"{len(infos) - failed} of {counted(len(infos), 'session')} sound.")
         if failed:
             sys.exit(Exit.FAILED)
 

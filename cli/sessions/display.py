@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from harness import Message, RunSnapshot, SessionInfo
 from harness.sessions import SalvageReport, image_label, speaker_label
 
-from ..terminal import one_line, printable
+from ..terminal import counted, one_line, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -87,10 +87,6 @@ def salvaged(id: str, new_id: str, report: SalvageReport) -> Iterator[str]:
 
 def size(snapshot: RunSnapshot) -> str:
     return f"{counted(len(snapshot.turns), 'turn')}, {counted(len(snapshot.transcript), 'message')}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def counts(numbers: Mapping[str, int]) -> list[str]:

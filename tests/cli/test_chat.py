@@ -184,7 +184,7 @@ def test_calls_in_flight_are_named_and_a_new_message_moves_on(chat, server, stor
         runner = make_runner(tools=[pay])
         runner.run_turn_sync(session.snapshot, [Message.user("Pay")], checkpoint=checkpoint)
     result = chat(["next"], "--session", "s")
-    assert "pay {} (started; its effect is unknown)" in result.stderr
+    assert "pay (started; its effect is unknown)" in result.stderr
     assert result.stdout.endswith("You said: next\n")
 
 

@@ -60,7 +60,7 @@ def test_an_edit_of_several_files_is_approved_denied_and_steered(
     assert [(tmp_path / f"{x}.txt").read_text() for x in "ab"] == ["new a\n", "old b\n"]
     assert "Leave b alone" in sent()[-2]
     assert sent()[-1] == "Keep it short"
-    assert (screen.count("→ edit_file"), screen.count("← edit_file")) == (2, 2)
+    assert re.findall(r"→ (.*)\n  ← ", screen) == ["edit_file a.txt", "edit_file b.txt"]
     assert screen.count("Keep it short") == screen.count("Renaming in two files.") == 1
     assert len(re.findall(r"test-model · step 2 · context 9\d\d \(10%\) · 0:\d\d", screen)) == 1
     terminal.press("C-d")

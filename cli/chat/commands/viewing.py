@@ -1,8 +1,11 @@
-"""Commands that show something and change nothing."""
+"""Commands that show something, and leave the session as it is."""
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
+
+from harness import ConfigError
 
 from ...terminal import one_line
 from .registry import command
@@ -32,3 +35,28 @@ async def tools(chat: Chat, _: str) -> None:
             chat.front.show(f"{tool.name}  {one_line(tool.spec.description)}")
     else:
         chat.front.show("No tools are on.")
+
+
+@command("/expand [N]", "Show all of the last tool result, or of message N.")
+async def expand(chat: Chat, number: str) -> None:
+    transcript = chat.conversation.snapshot.transcript
+    if not number:
+        if not (message := next((x for x in reversed(transcript) if x.role == "tool"), None)):
+            raise ConfigError("No tool has given a result yet.")
+    elif re.fullmatch(r"[0-9]{1,9}", number) and int(number) < len(transcript):
+        message = transcript[int(number)]
+    else:
+        raise ConfigError("/expand takes the number that stands beside a cut result, or nothing.")
+    calls = (call for x in reversed(transcript[: message.position]) for call in x.tool_calls)
+    chat.front.expand(message, next((x for x in calls if x.id == message.tool_call_id), None))
+
+
+@command("/reasoning", "Show the model's reasoning, or hide it again.")
+async def reasoning(chat: Chat, _: str) -> None:
+    front, snapshot = chat.front, chat.conversation.snapshot
+    front.shows_reasoning = not front.shows_reasoning
+    front.note(f"Reasoning is {'shown' if front.shows_reasoning else 'hidden'} from now on.")
+    if front.shows_reasoning and snapshot.turns:
+        for message in snapshot.messages_of(-1):
+            if message.reasoning:
+                front.note(message.reasoning.strip())

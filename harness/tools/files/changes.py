@@ -11,7 +11,7 @@ from typing import Any
 
 from harness.core.clipping import CUT
 from harness.core.errors import ToolError
-from harness.core.tools import ToolContext
+from harness.core.tools import ToolContext, ToolResult
 from harness.safety.paths import Workspace
 
 from .diff import diff
@@ -21,6 +21,7 @@ from .reading import PAGE_NOTE
 from .saving import changed_error, save
 from .text import TextFile, codec_named, read_bytes
 
+_KEPT_DIFF_CHARS = 20_000
 _DISCARD = "To discard what it holds, delete it first."
 
 
@@ -33,6 +34,15 @@ class FileChange:
     data: bytes
     sighting: Sighting
     replacements: int = 0
+
+    def noted(self, text: str, ctx: ToolContext[Any] | None) -> str | ToolResult:
+        """A tool's result. Its details hold the diff, for a front to show."""
+        if isinstance(result := self.sighting.noted(text, ctx), str):
+            return result
+        shown = diff(self.before.text if self.before else None, self.text, self.sighting.path)
+        if len(shown) > _KEPT_DIFF_CHARS:
+            shown = shown[:_KEPT_DIFF_CHARS].rpartition("\n")[0] + "\n\\ The rest is not kept\n"
+        return ToolResult(text, {**result.details, "diff": shown})
 
 
 class Target:

@@ -81,7 +81,7 @@ def _writing(workspace: Workspace) -> list[Tool]:
         """Create a file and its folders, or replace all the content of one that you have read."""
         target = Target(workspace, Path(path), ctx)
         target.save(change := target.write(content, encoding))
-        return change.sighting.noted(f"Wrote {len(change.data):,} bytes to {target.name}.", ctx)
+        return change.noted(f"Wrote {len(change.data):,} bytes to {target.name}.", ctx)
 
     def edit_file(
         path: str,
@@ -94,7 +94,7 @@ def _writing(workspace: Workspace) -> list[Tool]:
         """Replace exact text in a file. It must occur once, unless replace_all is set."""
         target = Target(workspace, Path(path), ctx)
         target.save(change := target.edit(old_text, new_text, replace_all, encoding))
-        return change.sighting.noted(f"Replaced {change.replacements} in {target.name}.", ctx)
+        return change.noted(f"Replaced {change.replacements} in {target.name}.", ctx)
 
     def mkdir(path: str) -> str:
         """Create a folder and its parents."""
