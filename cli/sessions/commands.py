@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, get_args
 
@@ -27,17 +28,22 @@ from . import display
 from .approvals import approve, deny
 from .context import context
 from .replay import replay
+from .rerun import rerun
+from .search import search
 
 
 @click.group()
 @store_options
 def sessions(session_dir: str | None) -> None:
-    """Read, inspect, approve, copy, move and check stored sessions."""
+    """Search, read, inspect, approve, copy, move and check stored sessions."""
 
 
 sessions.add_command(approve)
 sessions.add_command(context)
 sessions.add_command(deny)
+sessions.add_command(replay)
+sessions.add_command(rerun)
+sessions.add_command(search)
 
 
 @sessions.command()
@@ -45,11 +51,11 @@ sessions.add_command(deny)
 @store_options
 def ls(as_json: bool, session_dir: str | None) -> None:
     """List sessions, newest first."""
-    infos = sorted(open_store(session_dir).list(), key=lambda info: info.updated_at, reverse=True)
+    found = [*open_store(session_dir).newest_first()]
     if as_json:
-        click.echo(display.as_json(infos))
-    elif infos:
-        _say(*display.listing(infos))
+        click.echo(display.as_json([asdict(info) | {"folder": folder} for info, folder in found]))
+    elif found:
+        _say(*display.listing(found))
     else:
         click.echo("There are no sessions yet.", err=True)
 
@@ -156,9 +162,6 @@ def rm(ids: tuple[str, ...], session_dir: str | None) -> None:
     for id in sorted(dict.fromkeys(ids), key=store.__contains__):
         store.delete(id)
         _say(f'Removed "{id}".')
-
-
-sessions.add_command(replay)
 
 
 def _say(*lines: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
@@ -10,35 +11,49 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
-from harness import Message, RunSnapshot, SessionInfo
-from harness.sessions import SalvageReport, image_label, speaker_label
+from harness import Message, RunSnapshot
+from harness.sessions import RecentSession, SalvageReport, image_label, speaker_label
 
 from ..terminal import counted, one_line, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+_FOLDER_CHARS = 32
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 
 
-def as_json(infos: Sequence[SessionInfo]) -> str:
-    return to_json(infos, indent=2, ensure_ascii=True).decode()
+def as_json(items: Sequence[object]) -> str:
+    return to_json(items, indent=2, ensure_ascii=True).decode()
 
 
-def listing(infos: Sequence[SessionInfo]) -> list[str]:
+def listing(sessions: Sequence[RecentSession]) -> list[str]:
+    rows = [["ID", "AGE", "TURNS", "STATUS", "FOLDER", "TITLE"]]
+    for info, folder in sessions:
+        facts = [info.id, age(info.updated_at), f"{info.turns:5}", info.status]
+        rows.append([*facts, short_folder(folder) or "-", one_line(info.title, 50)])
+    return columns(rows)
+
+
+def short_folder(folder: str | None) -> str:
+    """The end of the path, with ~ for the home folder."""
+    text, home = folder or "", os.path.expanduser("~")
+    if f"{text}{os.sep}".startswith(f"{home}{os.sep}"):
+        text = "~" + text.removeprefix(home)
+    text = one_line(text, len(text) * 8 + 1)
+    return text if len(text) <= _FOLDER_CHARS else "…" + text[1 - _FOLDER_CHARS :]
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """Padded here, since a rich table takes most of a millisecond a row and this can be long."""
     from rich.cells import cell_len
 
-    rows = [("ID", "AGE", "TURNS", "STATUS", "TITLE")] + [
-        (each.id, age(each.updated_at), str(each.turns), each.status, one_line(each.title, 50))
-        for each in infos
-    ]
-    ids, ages, counts, statuses = (max(cell_len(row[at]) for row in rows) for at in range(4))
-    return [
-        f"{id}{' ' * (ids - cell_len(id))}  {old:{ages}}  {turns:>{counts}}  "
-        f"{status:{statuses}}  {title}".rstrip()
-        for id, old, turns, status, title in rows
-    ]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int) -> str:
+        return cell + " " * (width - cell_len(cell))
+
+    return ["  ".join(map(padded, row, widths)).rstrip() for row in rows]
 
 
 def table_lines(table: Table) -> list[str]:
@@ -100,13 +115,13 @@ def _message(message: Message) -> str:
     body = [message.text] if message.text else []
     body += [f"(image: {one_line(image_label(image))})" for image in message.images]
     body += [f"(file: {one_line(file.label)})" for file in message.files]
-    lines = [f"  {speaker_label(message)}{name}{call_id}:", *map(_indented, body)]
+    lines = [f"  {speaker_label(message)}{name}{call_id}:", *map(indented, body)]
     for call in message.tool_calls:
-        lines += f"  call {one_line(call.name)} [{one_line(call.id)}]:", _indented(call.arguments)
+        lines += f"  call {one_line(call.name)} [{one_line(call.id)}]:", indented(call.arguments)
     return "\n".join(lines)
 
 
-def _indented(text: str) -> str:
+def indented(text: str) -> str:
     return indent(printable(text), "    ")
 
 

@@ -11,8 +11,10 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
+from harness.core.context import ContextMiddleware
 from harness.core.errors import ConfigError
 from harness.core.loop.drive import Agent
+from harness.core.loop.pipeline import checked
 from harness.runner import Runner
 
 
@@ -48,6 +50,15 @@ def load_agents(pairs: Iterable[str]) -> dict[str, Agent]:
             is_maker = isinstance(found, type) or (callable(found) and not hasattr(found, "decide"))
             agents[name] = found() if is_maker else found
     return agents
+
+
+def load_middleware(app: str) -> list[ContextMiddleware]:
+    """`module:name` of a middleware or a list of them, or of a class or function that makes one."""
+    found = load_object(app, ContextMiddleware)
+    with _blaming(app):
+        is_maker = isinstance(found, type) or (callable(found) and not hasattr(found, "context"))
+        found = found() if is_maker else found
+    return list(checked(found if isinstance(found, list | tuple) else [found]))
 
 
 def load_runner(app: str) -> Runner:

@@ -42,10 +42,28 @@ def routed(flags: Settings, snapshot: RunSnapshot | None, *, embedded: bool) -> 
 
     `embedded` allows the local default model when there is no other.
     """
-    flags = replace(_with_provider_as_prefix(flags), is_routed=True)
     requests = reversed(snapshot.requests if snapshot else ())
     last = next((each for each in requests if each.purpose == "turn"), None)
-    if last is None or last.settings.get("provider") not in tuple(PROVIDERS):
+    return _routed_after(flags, last, embedded)
+
+
+def routed_like(flags: Settings, request: Request) -> Settings:
+    """The settings for sending a stored request again, by the rules for resuming its session."""
+    if not (_names_a_provider(request) or flags.model or flags.provider or flags.base_url):
+        raise ConfigError(
+            f'That request went to "{request.model:.80}", a model of an application\'s own. '
+            "Name one with --model."
+        )
+    return _routed_after(flags, request, embedded=True)
+
+
+def _names_a_provider(request: Request) -> bool:
+    return request.settings.get("provider") in tuple(PROVIDERS)
+
+
+def _routed_after(flags: Settings, last: Request | None, embedded: bool) -> Settings:
+    flags = replace(_with_provider_as_prefix(flags), is_routed=True)
+    if last is None or not _names_a_provider(last):
         return _afresh(flags, embedded)
     if flags.base_url and (flags.model or endpoint_of(flags.base_url) != _endpoint_in(last)):
         return _afresh(flags, embedded)

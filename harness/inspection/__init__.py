@@ -2,8 +2,9 @@
 
 from .explaining import explain_request
 from .findings import Effect, Explanation, Prefix, RequestPoint, SentMessage, Tokens
-from .recorded_requests import wire_body
-from .replay import InvalidView, Replay, ReplayOptions, replay, replay_sync
+from .recorded_requests import request_index, wire_body
+from .replay import ReplayOptions, replay, replay_sync
+from .replay_result import InvalidView, Replay, ReplayedView
 from .rerun import Rerun, RerunOptions, RerunReply, rerun, rerun_sync
 from .retention import Retention, measure_retention
 from .text_trace import TextSource, TextSpan, TextTrace, find_text
@@ -16,6 +17,7 @@ __all__ = [
     "Prefix",
     "Replay",
     "ReplayOptions",
+    "ReplayedView",
     "RequestPoint",
     "Rerun",
     "RerunOptions",
@@ -31,6 +33,7 @@ __all__ = [
     "measure_retention",
     "replay",
     "replay_sync",
+    "request_index",
     "request_timeline",
     "rerun",
     "rerun_sync",

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from harness.core.context import ContextMiddleware
 from harness.core.errors import ConfigError, HarnessError
@@ -21,7 +21,7 @@ from harness.core.protocols import TokenCounter
 from harness.core.request_draft import RequestDraft
 from harness.core.requests import ToolSpec
 from harness.core.snapshot import RunSnapshot
-from harness.core.threads import run_sync
+from harness.core.threads import call_function, run_sync
 from harness.core.tokens import Meter, input_room
 from harness.core.tools import Tool
 from harness.core.views import View
@@ -29,46 +29,11 @@ from harness.middleware import AutoCompact
 
 from .prompt_cache import PromptCache
 from .recorded_steps import recorded_instructions, recorded_tools, steps
+from .replay_result import InvalidView, Replay, ReplayedView
 
 MAX_SUMMARY_TOKENS = 100_000
 
-
-@dataclass(frozen=True)
-class InvalidView:
-    """A request that could not have been sent."""
-
-    position: int
-    """That of the assistant message which it came before."""
-    problem: str
-    """The error that a Runner would raise. It names the middleware."""
-
-
-@dataclass(frozen=True)
-class Replay:
-    """What a conversation would have sent. Tokens and costs include summary requests.
-
-    Costs are in units of a token's list price. Invalid views are left out of both.
-    """
-
-    requests: int
-    """One before each assistant message."""
-    summary_requests: int
-    tokens_sent: int
-    cached_tokens: int
-    cost: float
-    full_cost: float
-    """The cost of sending everything."""
-    largest_view: int
-    """In tokens, tools included. Summary requests are not views."""
-    invalid_views: tuple[InvalidView, ...]
-
-    @property
-    def cached_share(self) -> float:
-        return self.cached_tokens / self.tokens_sent if self.tokens_sent else 0.0
-
-    @property
-    def relative_cost(self) -> float:
-        return self.cost / self.full_cost if self.full_cost else 1.0
+Complete = Callable[[list[Message]], Message | str | Awaitable[Message | str]]
 
 
 class ReplayOptions(TypedDict, total=False):
@@ -81,6 +46,8 @@ class ReplayOptions(TypedDict, total=False):
     token_counter: TokenCounter | None
     """By default four characters are a token, so that every machine gives the same figures."""
     deps: Any
+    complete: Complete | None
+    """A sync or async function that stands in for `ctx.complete`: from messages to the reply."""
 
 
 async def replay(
@@ -129,6 +96,14 @@ class _StandIn:
         return self.counter.count(text[:length])
 
 
+class _OwnRequest(NamedTuple):
+    """A request that a middleware made, such as for a summary."""
+
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec]
+    model: str | None
+
+
 @dataclass
 class _Replayer:
     """One replay, with a simulated cache for the shaped requests and one for the whole ones."""
@@ -139,13 +114,19 @@ class _Replayer:
     context_window: int | None = None
     token_counter: TokenCounter | None = None
     deps: Any = None
+    complete: Complete | None = None
+    _views: list[ReplayedView] = field(default_factory=list)
     _invalid: list[InvalidView] = field(default_factory=list)
+    _unbilled: list[_OwnRequest] = field(default_factory=list)
+    """What middleware asked while it shaped this view, which may yet turn out invalid."""
 
     def __post_init__(self) -> None:
         if not 0 < self.summary_tokens <= MAX_SUMMARY_TOKENS:
             raise ConfigError(f"summary_tokens must be from 1 to {MAX_SUMMARY_TOKENS:,}.")
         if self.context_window is not None and self.context_window < 1:
             raise ConfigError("context_window must be above 0.")
+        if not (self.complete is None or callable(self.complete)):
+            raise ConfigError(f"complete is a function of messages, not {self.complete!r:.60}.")
         self._meter = Meter(self.token_counter or _FourCharacters())
         self._model = _StandIn(self._meter.counter, self.summary_tokens)
         self._shaped, self._whole = PromptCache(self._meter), PromptCache(self._meter)
@@ -154,9 +135,9 @@ class _Replayer:
         middleware = [_without_summarizing_function(each) for each in self.middleware]
         snapshot, ids = self.snapshot, {each.id for each in middleware}
         turn = RunningTurn(RunSnapshot(metadata=snapshot.metadata), deps=self.deps)
-        requests = largest = 0
+        summaries = largest = 0
         for k in steps(snapshot, turn):
-            requests += 1
+            self._unbilled.clear()
             pipeline = self._pipeline(turn, recorded_tools(snapshot, k))
             all_tools = _specs(pipeline.request)
             whole = await pipeline.first_view(recorded_instructions(snapshot, k, ids))
@@ -165,17 +146,24 @@ class _Replayer:
             except HarnessError as error:
                 self._invalid.append(InvalidView(len(turn.transcript), str(error)))
                 continue
+            for each in self._unbilled:
+                self._shaped.send(*each)
+            summaries += len(self._unbilled)
+            previous = self._views[-1] if self._views else None
+            self._views.append(ReplayedView(len(turn.transcript), view.messages, previous))
             largest = max(largest, self._shaped.send(view.messages, _specs(pipeline.request)))
             self._whole.send(whole.messages, all_tools)
         return Replay(
-            requests=requests,
-            summary_requests=self._model.replies,
+            requests=len(self._views) + len(self._invalid),
+            summary_requests=summaries,
             tokens_sent=self._shaped.tokens,
             cached_tokens=self._shaped.cached_tokens,
             cost=self._shaped.cost,
             full_cost=self._whole.cost,
             largest_view=largest,
             invalid_views=tuple(self._invalid),
+            views=tuple(self._views),
+            transcript=snapshot.transcript,
         )
 
     def _pipeline(self, turn: RunningTurn, tools: Sequence[Tool]) -> Pipeline:
@@ -189,8 +177,13 @@ class _Replayer:
     ) -> Message:
         tools = _specs(draft) if with_tools else ()
         name = model if model is None or isinstance(model, str) else model.name
-        self._shaped.send(view.messages, tools, name)
-        return (await self._model.reply(Prompt(view.messages))).message
+        self._unbilled.append(_OwnRequest(tuple(view.messages), tools, name))
+        if self.complete is None:
+            return (await self._model.reply(Prompt(view.messages))).message
+        reply = await call_function(self.complete, list(view.messages))
+        if not isinstance(reply, Message | str):
+            raise TypeError(f"complete= must return text or a Message, not {reply!r:.60}")
+        return Message("assistant", reply) if isinstance(reply, str) else reply
 
 
 def _specs(draft: RequestDraft) -> tuple[ToolSpec, ...]:

@@ -11,7 +11,7 @@ from harness.core.errors import ModelError
 from harness.core.events import Event
 from harness.core.loop.retries import wait_to_retry
 from harness.core.messages import INSTRUCTIONS, Message
-from harness.core.model import MinimalModel, Model, Prompt, Reply, with_defaults
+from harness.core.model import IDENTITY_SETTINGS, MinimalModel, Model, Prompt, Reply, with_defaults
 from harness.core.records import plain
 from harness.core.snapshot import RunSnapshot
 from harness.core.threads import in_own_thread, run_sync
@@ -105,10 +105,13 @@ async def _rerun(
 
 def _settings(model: Model, recorded: Mapping[str, Any]) -> Mapping[str, Any]:
     """All that are on record for the same model, and for another those that any model takes."""
-    if model.settings.get("provider") == "litellm":
-        # Its fields can name an address, to which a stored session must not send the user's key.
-        recorded = {**recorded, "provider": None}
-    return settings_for(model.settings, recorded)
+    own = model.settings
+    is_same = all(recorded.get(key) == own.get(key) for key in IDENTITY_SETTINGS)
+    # LiteLLM's fields can name an address, to which a stored session must not send the user's key.
+    if is_same and own.get("provider") != "litellm":
+        return recorded
+    others = {key: value for key, value in recorded.items() if key != "api"}  # One server's wish.
+    return settings_for(own, others | {"provider": "another"})
 
 
 def _led_by(instructions: str, messages: Sequence[Message]) -> tuple[Message, ...]:

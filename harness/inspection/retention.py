@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import dropwhile
 
 from harness.core.messages import Message
+from harness.core.text_search import Query
 from harness.middleware.ledger import entries_of
 
 OPENING_CHARS = 200
@@ -56,15 +59,34 @@ def measure_retention(
             if each.role == "user" and not each.injected:
                 openings.append((at, each.text[:OPENING_CHARS]))
             names.update(_names(each))
-        read, text = position, text_of(view)
+        # Most of what is held is in its own place, which spares a search of a long request.
+        read, whole = position, cache(partial(text_of, view))
         if earlier := [(at, opening) for at, opening in openings[:-1] if opening]:
-            # Most are in their own place, which spares a search of a long request.
             sent = {each.position: each.text for each in view}
-            held = sum(opening in sent.get(at, "") or opening in text for at, opening in earlier)
+            held = sum(text in sent.get(at, "") or text in whole() for at, text in earlier)
             total += Retention(requests=1, user_shares=held / len(earlier))
         returns = [name for name in _names(transcript[position]) if name in names]
-        total += Retention(returns=len(returns), returns_found=sum(n in text for n in returns))
+        total += Retention(returns=len(returns), returns_found=sum(n in whole() for n in returns))
     return total
+
+
+def share_with_text(
+    text: str, transcript: Sequence[Message], views: Sequence[tuple[int, Sequence[Message]]]
+) -> float | None:
+    """Of the views after the text first came up, the share that held it. None if there are none."""
+    query = Query(text)
+    known: dict[int, bool] = {}  # By identity, since views hold the same messages again and again.
+
+    def has_it(message: Message) -> bool:
+        if id(message) not in known:
+            known[id(message)] = query.is_sent_in(message)
+        return known[id(message)]
+
+    said = (at for at, each in enumerate(transcript) if has_it(each) or query.is_in(each.uncut))
+    first = next(said, len(transcript))
+    held = [(position, any(map(has_it, view))) for position, view in views]
+    since = [*dropwhile(lambda each: each[0] <= first and not each[1], held)]
+    return sum(is_held for _, is_held in since) / len(since) if since else None
 
 
 def text_of(view: Iterable[Message]) -> str:

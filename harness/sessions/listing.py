@@ -19,6 +19,7 @@ from .durable_files import open_descriptor, open_journal
 from .journal.lines import check_header
 from .json_lines import BLOCK, last_whole_line
 
+WORKSPACE_MARKER = b'"workspace"'
 _TITLE = re.compile(rb'\{"title":("(?:[^"\\]++|\\.)*+")')
 _NOW = re.compile(rb'"now":"(\d+) (idle|unfinished|awaiting_approval|awaiting_result)"[^\n]*\n?\Z')
 _TITLE_READS = 64
@@ -82,7 +83,7 @@ def folder_in(pieces: Iterable[bytes]) -> str | None:
     """
     root = None
     with suppress(ValueError, TypeError, AttributeError):
-        for line in _lines_with(b'"workspace"', pieces):
+        for line in _lines_with(WORKSPACE_MARKER, pieces):
             for edit in from_json(line).get("edits", ()):
                 match edit:
                     case ["set", ["metadata"], {"workspace": {"skills": _} as workspace}] | [

@@ -65,7 +65,7 @@ class JournalStore(ABC):
         A store may leave out those whose whole journal fails `may_match`, if that saves it time.
         """
         for info in sorted(self.list(), key=lambda info: info.updated_at, reverse=True):
-            yield RecentSession(info, folder_in(self._readable_lines(info.id)))
+            yield RecentSession(info, self._folder_of(info.id))
 
     def read_journal(self, id: str) -> Iterator[bytes]:
         """The session's whole lines, unchecked."""
@@ -78,6 +78,9 @@ class JournalStore(ABC):
             lines = [with_version(lines[0], journal.version), *lines[1:]]
         self._create(id, lines)
         return journal.snapshot
+
+    def _folder_of(self, id: str) -> str | None:
+        return folder_in(self._readable_lines(id))
 
     def _readable_lines(self, id: str) -> Iterator[bytes]:
         with suppress(SessionError):  # A session that can't be read is still listed and removed.

@@ -10,22 +10,11 @@ import sys
 from pathlib import Path
 
 from harness.core.tokens import Meter
-from harness.inspection import Replay, Retention, measure_retention, replay_sync
-from harness.middleware import AutoCompact, ClearToolResults, ContextMiddleware, SlidingWindow
+from harness.inspection import Replay, Retention, replay_sync
+from harness.middleware import AutoCompact, ClearToolResults, SlidingWindow
 from harness.sessions import from_openai, to_openai
 
 LEAST_CACHED, MOST_COST, LEAST_WORDS, LEAST_PATHS = 0.9, 0.2, 0.85, 0.97
-
-
-class KeepViews(ContextMiddleware):
-    """Keeps each view, with the position of the reply that follows it."""
-
-    def __init__(self):
-        self.views = []
-
-    def context(self, messages, ctx):
-        self.views.append((len(ctx.transcript), messages))
-        return messages
 
 
 def conversations(path):
@@ -65,11 +54,9 @@ def main():
     print("| Policy | Summaries | Tokens sent | Cached | Cost | Relative | User's words | Paths |")
     print("|---" * 8 + "|")
     for name, middleware in policies.items():
-        replays, kept = [], Retention()
-        for snapshot in snapshots:
-            stack = [*middleware, keeper := KeepViews()]
-            replays.append(replay_sync(snapshot, stack, summary_tokens=args.summary_tokens))
-            kept += measure_retention(snapshot.transcript, keeper.views)
+        options = {"summary_tokens": args.summary_tokens}
+        replays = [replay_sync(snapshot, middleware, **options) for snapshot in snapshots]
+        kept = sum((each.kept for each in replays), Retention())
         r = total(replays)
         print(
             f"| {name} | {r.summary_requests} | {r.tokens_sent / 1e6:.2f} M | {r.cached_share:.1%} "

@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from harness import Runner
+from harness.testing import ScriptedModel, call
+from tests.support.stored_conversations import talk
+
 
 @pytest.fixture
 def context(command, store):
@@ -45,7 +49,36 @@ def test_a_request_that_is_not_there_is_wrong_usage(chat, context):
 
 
 @pytest.mark.parametrize(
-    ("line", "error"), [("/context", "no request yet"), ("/context last", "request's number")]
+    ("line", "error"), [("/context", "no request yet"), ("/context --find", "no text")]
 )
 def test_the_chat_says_why_it_has_nothing_to_show(chat, line, error):
     assert error in chat([line]).stderr
+
+
+@pytest.mark.parametrize("line", ["/context is 4711", '/context "4711"', "/context --find 4711"])
+def test_both_say_which_requests_had_a_text_and_what_took_it_out(chat, context, line):
+    flags = ["--session", "s", "--window", 2, "--skills", "none"]
+    said = chat(["one", "It is 4711", "three", "four", line], *flags).stdout
+    for shown in (said, context("--find", "4711").stdout):
+        assert "The last request did not have it." in shown
+        assert "Requests 1-2  yes  in #2" in shown
+        assert "Request 3     no   sliding_window dropped #3" in shown
+    assert "in no message" in context("--find", "4712").stdout
+    assert json.loads(context("--find", "4711", "--json").stdout)["spans"][1]["held"]
+    assert context("--find", "4711", "--request", 0).exit_code == 2
+
+
+def test_wire_prints_the_body_that_the_server_got(chat, context, server):
+    chat(["one", "two"], "--session", "s")
+    assert json.loads(context("--wire", "--request", 0).stdout) == server.requests[0]
+    assert "tools" in server.requests[0]
+
+
+def test_a_sub_agents_requests_are_named_and_can_be_inspected(context, store):
+    child = Runner(ScriptedModel(["Found"]), instructions="Dig.").as_tool("dig", "Digs.")
+    lead = Runner(ScriptedModel([call("dig", task="Go"), "Done"]), tools=[child])
+    talk(store, "s", "Hi", runner=lead)
+    assert "--child with: call_1_0" in context().stdout
+    assert "Dig." in context("--child", "call_1_0").stdout
+    assert "in the instructions" in context("--child", "call_1_0", "--find", "dig.").stdout
+    assert "These did: call_1_0" in context("--child", "other").stderr

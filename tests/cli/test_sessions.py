@@ -34,11 +34,24 @@ def test_ls_shows_the_newest_first(sessions, store):
     talk(store, "b", "New")
     os.utime(store.dir / "a.jsonl", (time.time() - 7300,) * 2)
     heading, new, old = sessions("ls").splitlines()
-    assert heading.split() == ["ID", "AGE", "TURNS", "STATUS", "TITLE"]
-    assert old.split() == ["a", "2h", "2", "idle", "[bold]Old"]
+    assert heading.split() == ["ID", "AGE", "TURNS", "STATUS", "FOLDER", "TITLE"]
+    assert old.split() == ["a", "2h", "2", "idle", "-", "[bold]Old"]
     assert new.endswith("New")
     listed = json.loads(sessions("ls", "--json"))
     assert [(each["id"], each["turns"]) for each in listed] == [("b", 1), ("a", 2)]
+
+
+def test_a_chat_is_listed_with_its_folder_and_found_by_a_word_in_it(sessions, chat, monkeypatch):
+    monkeypatch.setenv("HOME", os.getcwd())
+    os.mkdir("shop")
+    chat(["Hello", "Fix the café menu", "Bye"], "--session", "s", "--root", "shop")
+    assert sessions("ls").splitlines()[1].split()[-2:] == ["~/shop", "Hello"]
+    assert json.loads(sessions("ls", "--json"))[0]["folder"] == os.path.realpath("shop")
+    heading, first, *_ = sessions("search", "CAFE", "menu").splitlines()
+    assert heading.split()[::2] == ["s", "~/shop"]
+    assert first == "  #2 user: Fix the café menu"
+    assert json.loads(sessions("search", "cafe", "--json"))[0]["info"]["id"] == "s"
+    assert 'No session has "tea"' in sessions("search", "tea", code=1)
 
 
 def test_show_prints_all_turns_or_one(sessions, store):
@@ -55,7 +68,7 @@ def test_show_names_the_call_in_flight(sessions, store):
     assert "No result yet: pay" in sessions("show", "s")
 
 
-@pytest.mark.parametrize("command", [["ls"], ["show", "s"], ["export", "s"]])
+@pytest.mark.parametrize("command", [["ls"], ["search", "title"], ["show", "s"], ["export", "s"]])
 def test_stored_text_cannot_drive_the_terminal(sessions, store, command):
     talk(store, "s", "\x1b]0;title\x07")
     assert "\\x1b]0;title\\x07" in sessions(*command)

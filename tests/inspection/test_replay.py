@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -14,6 +15,7 @@ from harness_cli.main import harness
 from tests.support.conversations import (
     filler,
     history,
+    labels,
     play,
     random_conversation,
     read,
@@ -122,12 +124,57 @@ async def test_invalid_views_are_named_and_the_replay_goes_on(context, problem):
     assert problem in invalid.problem
 
 
+def facts_as_json(messages, ctx):
+    async def shape():
+        facts = json.loads((await ctx.complete(messages)).text) if len(messages) > 2 else []
+        return [*map(Message.system, facts), messages[-1]]
+
+    return shape()
+
+
+def test_what_middleware_asked_for_an_invalid_view_is_not_billed():
+    result = replay_sync(history(5, 200), [Shape(facts_as_json)])
+    assert (len(result.invalid_views), result.summary_requests) == (4, 0)
+    assert result.tokens_sent == result.largest_view
+
+
+async def a_reply(messages):
+    return Message("assistant", f'["{len(messages)}"]')
+
+
+@pytest.mark.parametrize("complete", [lambda messages: f'["{len(messages)}"]', a_reply])
+def test_a_function_can_stand_in_for_the_model(complete):
+    result = replay_sync(history(3), [Shape(facts_as_json)], complete=complete)
+    assert [labels(view) for view in result.views] == [["q0"], ["4", "q1"], ["6", "q2"]]
+    assert result.summary_requests == 2
+
+
+def test_each_view_stays_as_it_was_when_later_ones_grow_from_it():
+    views = replay_sync(history(4), [SlidingWindow(turns=2, cut_to=1)]).views
+    assert [(view.position, " ".join(labels(view[1:]))) for view in views] == [
+        (2, "q0"),
+        (4, "q0 a0 q1"),
+        (6, "q0 a0 q1 a1 q2"),
+        (8, "q1 a1 q2 a2 q3"),
+    ]
+    assert [view[-1].position for view in views] == [1, 3, 5, 7]
+
+
+def test_a_replay_tells_what_was_kept():
+    result = replay_sync(history(5), [SlidingWindow(turns=1)])
+    assert result.kept.user_share == pytest.approx((1 + 1 / 2 + 1 / 3 + 1 / 4) / 4)
+    shares = [result.share_with(text) for text in ("Q1", "the rules", "a4", "never")]
+    assert shares == [2 / 4, 1, None, None]
+
+
 def test_the_window_sets_the_budget():
     result = replay_sync(history(30, 200), [AutoCompact()], context_window=4_000)
     assert 2_000 < result.largest_view <= 3_000
 
 
-@pytest.mark.parametrize("options", [{"summary_tokens": 0}, {"context_window": 0}])
+@pytest.mark.parametrize(
+    "options", [{"summary_tokens": 0}, {"context_window": 0}, {"complete": "x"}]
+)
 def test_wrong_options_are_refused(options):
     with pytest.raises(ConfigError, match=next(iter(options))):
         replay_sync(history(1), **options)
@@ -157,7 +204,39 @@ def test_the_command_reports_the_policy_that_its_flags_name(command):
     assert (shown["relative_cost"], shown["invalid_views"]) == (expected.relative_cost, [])
     largest = replay_sync(history(30, 200), [SlidingWindow(6)]).largest_view
     assert f"Largest view   {largest:,} tokens" in command("chat", "--window", "6").stdout
-    assert "100.0% of sending everything" in command("chat").stdout
+    assert "Cost           100.0%" in command("chat").stdout
+
+
+POLICIES = """
+from harness import ContextMiddleware
+from harness.middleware import AutoCompact, SlidingWindow
+
+window = SlidingWindow(turns=1)
+
+def stack():
+    return [AutoCompact(5_000)]
+
+class Broken(ContextMiddleware):
+    def context(self, messages, ctx):
+        return []
+"""
+
+
+def test_the_command_sets_policies_side_by_side(command, tmp_path, monkeypatch):
+    (tmp_path / "tried_policies.py").write_text(POLICIES)
+    monkeypatch.syspath_prepend(tmp_path)
+    names = [f"tried_policies:{name}" for name in ("window", "stack", "Broken")]
+    words = ["chat", *(f"--middleware={name}" for name in names), "--find", "Q0", "--find", "zz"]
+    shown = command(*words).stdout
+    rows = {cells[0]: cells[1:] for cells in (re.split("  +", x) for x in shown.splitlines())}
+    assert rows["Policy"] == names
+    assert rows['Has "Q0"'] == ["6.7%", "100.0%", "-"]
+    assert rows["Invalid views"] == ["0", "0", "30"]
+    assert rows["Cost"][2] == rows["User's words"][2] == "-"
+    assert '"zz" is in no request' in shown and "no user message" in shown
+    listed = json.loads(command(*words, "--json").stdout)
+    assert [each["policy"] for each in listed] == names
+    assert listed[0]["texts"] == {"Q0": 2 / 30, "zz": None}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +245,9 @@ def test_the_command_reports_the_policy_that_its_flags_name(command):
         (["new"], 0, "nothing to replay"),
         (["missing"], 1, "missing"),
         (["chat", "--window", "0"], 2, "--window"),
-        (["chat", "--window", "5", "--compact-tokens", "500"], 2, "only one"),
+        (["chat", "--middleware", "json:__name__"], 2, "is no middleware"),
+        (["chat", "--middleware", "no_such_module:x"], 2, "no module"),
+        (["chat", "--find", " "], 2, "no text"),
     ],
 )
 def test_the_command_says_why_there_is_no_report(command, words, code, said):

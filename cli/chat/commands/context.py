@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from typing import TYPE_CHECKING
-
-from harness import ConfigError
 
 from .registry import command
 
@@ -13,16 +12,21 @@ if TYPE_CHECKING:
     from ...chat.controller import Chat
 
 
-@command("/context [K]", "Explain what the last request, or request K, held.")
+@command(
+    "/context [K|TEXT]", "Explain what the last request held, or request K, or which had TEXT."
+)
 async def context(chat: Chat, argument: str) -> None:
-    from harness.inspection import explain_request
+    from harness.inspection import explain_request, find_text
 
     from ...context_display import explained
+    from ...trace_display import traced
 
-    try:
-        k = int(argument.strip() or -1)
-    except ValueError:
-        raise ConfigError("/context takes a request's number, such as 0, or nothing.") from None
-    snapshot = chat.conversation.snapshot
-    found = await asyncio.to_thread(explain_request, snapshot, k)
-    chat.front.show(explained(found, len(snapshot.requests)))
+    snapshot, argument = chat.conversation.snapshot, argument.strip() or "-1"
+    if re.fullmatch(r"-?[0-9]{1,9}", argument):
+        found = await asyncio.to_thread(explain_request, snapshot, int(argument))
+        chat.front.show(explained(found, len(snapshot.requests)))
+    else:
+        # Quotes or the command's flag tell a number to look for from that of a request.
+        text = re.sub(r"^--find(\s+|$)", "", argument)
+        text = text[1:-1] if re.fullmatch(r"([\"']).+\1", text) else text
+        chat.front.show(traced(await asyncio.to_thread(find_text, snapshot, text)))

@@ -13,6 +13,7 @@ from typing import Any, Self
 from harness.core.errors import ConfigError, missing_extra
 from harness.core.protocols import SessionInfo
 from harness.sessions.journal.lines import VERSION
+from harness.sessions.listing import WORKSPACE_MARKER, folder_in
 from harness.sessions.store import JournalStore, checked_limit, is_id, not_found, taken
 
 from .lease import LeaseRenewer
@@ -24,6 +25,10 @@ SELECT id, title, updated_at, turns,
 FROM harness_sessions
 WHERE lines > 0 AND id > %(after)s AND id >= %(prefix)s AND starts_with(id, %(prefix)s)
 ORDER BY id LIMIT %(limit)s
+"""
+_LINES_WITH = """
+SELECT line FROM harness_lines
+WHERE session = %(id)s AND position(%(marker)s IN line) > 0 ORDER BY number
 """
 
 
@@ -105,6 +110,12 @@ class PostgresStore(JournalStore):
             SessionInfo(id, title.decode(), updated_at.astimezone(UTC), turns, status)
             for id, title, updated_at, turns, status in rows
         ]
+
+    def _folder_of(self, id: str) -> str | None:
+        """The server picks the few lines that can tell, so a listing fetches no whole journal."""
+        wanted = {"id": id, "marker": WORKSPACE_MARKER}
+        rows = self._database.run("Sessions can't be listed", _LINES_WITH, wanted)
+        return folder_in(line for (line,) in rows)
 
     def _lock(self, id: str) -> PostgresWriter:
         # By process: a forked child must not keep its parent's leases alive.
