@@ -1,4 +1,4 @@
-"""A scripted model, for tests that need no network."""
+"""Scripted and recorded models, for tests that need no network."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from .core.events import Emit, TextDelta
 from .core.messages import Message, ToolCall
 from .core.model import Model, Prompt, Reply
 from .core.views import view_problem
+from .inspection.recorded_model import RecordedModel, RecordMismatchError
 
-__all__ = ["ScriptedModel", "call"]
+__all__ = ["RecordMismatchError", "RecordedModel", "ScriptedModel", "call"]
 
 Step = str | ToolCall | Sequence[str | ToolCall] | Message | Reply | BaseException
 

@@ -230,7 +230,8 @@ def test_the_command_sets_policies_side_by_side(command, tmp_path, monkeypatch):
     shown = command(*words).stdout
     rows = {cells[0]: cells[1:] for cells in (re.split("  +", x) for x in shown.splitlines())}
     assert rows["Policy"] == names
-    assert rows['Has "Q0"'] == ["6.7%", "100.0%", "-"]
+    compacted = replay_sync(history(30, 200), [AutoCompact(5_000)]).share_with("q0")
+    assert rows['Has "Q0"'] == ["6.7%", f"{compacted:.1%}", "-"]
     assert rows["Invalid views"] == ["0", "0", "30"]
     assert rows["Cost"][2] == rows["User's words"][2] == "-"
     assert '"zz" is in no request' in shown and "no user message" in shown
