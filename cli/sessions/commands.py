@@ -118,8 +118,9 @@ def export(id: str, format: ExportFormat | None, output: str, session_dir: str |
 def import_(file: IO[bytes], id: str | None, session_dir: str | None) -> None:
     """Store the conversations in FILE as new sessions.
 
-    FILE holds OpenAI messages as JSON or JSON Lines, a session of nep-0/harness, or a Harness
-    export; - is stdin. ID is the file's name by default. Several become ID-1, ID-2 and so on.
+    FILE is a Harness export, a session of Claude Code, Codex, pi or nep-0/harness, ChatGPT's
+    conversations.json, or messages in OpenAI's, Anthropic's or ShareGPT's format; - is stdin.
+    ID is the file's name by default. Several become ID-1, ID-2 and so on.
     """
     name = str(getattr(file, "name", "stdin"))
     for each in import_file(open_store(session_dir), file, name, id):

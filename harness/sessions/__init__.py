@@ -32,8 +32,8 @@ if TYPE_CHECKING:
         to_openai,
         write_private_file,
     )
+    from .transfer.formats.messages import from_openai
     from .transfer.importing import ImportedSession, import_file
-    from .transfer.other_formats import from_openai
     from .transfer.salvage import SalvageReport, check_session, salvage_session
 else:
     __getattr__, __dir__ = lazy_exports(
@@ -52,7 +52,7 @@ else:
             "transfer.exporting": "ExportFormat export_format_for export_session "
             "image_label speaker_label to_openai write_private_file",
             "transfer.importing": "ImportedSession import_file",
-            "transfer.other_formats": "from_openai",
+            "transfer.formats.messages": "from_openai",
             "transfer.salvage": "SalvageReport check_session salvage_session",
         },
     )

@@ -22,16 +22,10 @@ from harness.sessions.json_lines import whole_size
 from harness.sessions.store import JournalStore, checked_id, is_id, taken
 
 from .consistency import read_consistent
-from .other_formats import (
-    ParsedConversation,
-    conversation_of,
-    is_conversation,
-    read_conversation,
-    read_message,
-)
+from .formats.conversation import ParsedConversation
+from .formats.detection import read_conversations
 
 MAX_BYTES = 256_000_000
-MAX_CONVERSATIONS = 10_000
 
 _JOURNAL = re.compile(rb'\s*\{[^{}]{0,200}"format"\s*:\s*"%b"' % FORMAT.encode())
 _NOT_BLANK = re.compile(r"\S")
@@ -94,6 +88,8 @@ def _as_utf8(file: IO[bytes]) -> bytes:
     data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ConfigError(f"it is over {MAX_BYTES // 1_000_000} MB. Split it")
+    if data.startswith(b"PK\x03\x04"):
+        raise ConfigError("it is a ZIP file. Unpack it, and import its conversations.json")
     encoding = json.detect_encoding(data)
     if encoding.startswith("utf-8"):
         return data.removeprefix(codecs.BOM_UTF8)
@@ -161,22 +157,12 @@ def _conversations(data: bytes) -> list[ParsedConversation]:
     values = list(_json_values(data))
     if not values:
         raise ConfigError("it is empty")
-    first = values[0][1]
-    if isinstance(first, dict) and not is_conversation(first):
-        messages = []
-        for where, value in values:
-            with _at(where):
-                messages.append(read_message(value))
-        return [conversation_of(messages)]
-    if len(values) == 1 and isinstance(first, list) and first and is_conversation(first[0]):
-        values = [(f"conversation {number}", each) for number, each in enumerate(first, 1)]
-    if len(values) > MAX_CONVERSATIONS:
-        raise ConfigError(f"it holds over {MAX_CONVERSATIONS:,} conversations. Split it")
-    conversations = []
-    for where, value in values:
-        with _at(where):
-            conversations.append(read_conversation(value))
-    return conversations
+    try:
+        return read_conversations(values)
+    except RecursionError as error:  # In JSON that a text holds, such as a call's arguments.
+        raise ConfigError(_TOO_DEEP) from error
+    except ValueError as error:
+        raise ConfigError(str(error)) from error
 
 
 def _json_values(data: bytes) -> Iterator[tuple[str, Any]]:
