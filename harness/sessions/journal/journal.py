@@ -145,5 +145,6 @@ def _checked(version: Any) -> int:
 
 
 def _title_of(snapshot: RunSnapshot) -> str:
-    texts = (m.text for m in snapshot.transcript if m.role == "user" and not m.is_empty)
+    asked = (m for m in snapshot.transcript if m.role == "user" and not m.injected)
+    texts = (m.text for m in asked if not m.is_empty)
     return " ".join(next(texts, "")[:400].split())[:80]

@@ -39,7 +39,8 @@ def read(lines: Sequence[Line]) -> ParsedConversation:
             continue
         id = where if str(line.get("id", where)) in parents else str(line.get("id", where))
         parent = line.get("parentId", last)
-        parents[id] = parent and (str(parent) if str(parent) in parents else last)
+        is_lost = parent is not None and str(parent) not in parents
+        parents[id] = last if is_lost else str(parent)
         with at(where):
             said[id] = timed(_messages(line.get("message", line)), line.get("timestamp"))
         left_out[NOT_MESSAGES] += not said[id]
