@@ -168,17 +168,17 @@ def _imported_replies(agent: RunSnapshot) -> list[int]:
 
 
 def _inputs(snapshot: RunSnapshot) -> Iterator[list[Message]]:
-    """Each run of the caller's messages that has one of the user's."""
+    """Each run of the caller's messages. What came before the first turn goes with that turn."""
     run: list[Message] = []
-    starts = {turn.start for turn in snapshot.turns}
+    starts = {turn.start for turn in snapshot.turns[1:]}
     for position, message in enumerate(snapshot.transcript):
         is_callers = message.role not in ("assistant", "tool") and not message.injected
-        if (position in starts or not is_callers) and any(each.role == "user" for each in run):
+        if run and (position in starts or not is_callers):
             yield run
             run = []
         if is_callers:
             run.append(_as_new(message))
-    if any(each.role == "user" for each in run):
+    if run:
         yield run
 
 
