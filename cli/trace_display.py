@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .sessions.display import columns, counted
-from .terminal import one_line
+from .sessions.display import columns
+from .terminal import counted, one_line
 
 if TYPE_CHECKING:
     from harness.inspection import TextSpan, TextTrace

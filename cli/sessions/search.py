@@ -10,7 +10,7 @@ import click
 
 from ..exits import Exit
 from ..options import open_store, store_options
-from ..terminal import one_line, printable
+from ..terminal import counted, one_line, printable
 from . import display
 
 if TYPE_CHECKING:
@@ -61,4 +61,4 @@ def _lines(session: SessionMatch) -> Iterator[str]:
         child = f" in {one_line('/'.join(match.path), 400)}" if match.path else ""
         yield f"  #{match.position} {match.role}{child}: {one_line(str(match.excerpt), 140)}"
     if more := session.count - len(session.matches):
-        yield f"  … and {display.counted(more, 'more message')}"
+        yield f"  … and {counted(more, 'more message')}"
