@@ -14,6 +14,9 @@ from .messages import Message
 from .records import well_formed
 
 MAX_QUERY_CHARS = 10_000
+_ASCII = bytes(range(128))
+# As in the arguments of a call, which are JSON inside JSON.
+_ESCAPED_TWICE = re.compile(rb"\\\\u[0-9a-fA-F]{4}(?:\\\\u[0-9a-fA-F]{4})*")
 _CHARS_BEFORE, _CHARS_AFTER = 30, 90
 
 # Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowel points. Other scripts' marks are
@@ -55,7 +58,15 @@ class Query:
 
     def may_be_in_json(self, data: bytes) -> bool:
         """False only if no string in this JSON has it, which takes no parsing to tell."""
-        return b"\\\\u" in data or self._longest_word in folded(data.decode(errors="replace"))
+        word = self._longest_word
+        if word.encode() in data.lower():
+            return True
+        data = _ESCAPED_TWICE.sub(_unescaped, data)
+        # Folding is slow, and the few characters beyond ASCII rarely have a part in the word.
+        others = data.translate(None, _ASCII).decode(errors="replace")
+        if set(word).isdisjoint(folded(others)) and not _ACCENTS.search(others):
+            return False
+        return word in folded(data.decode(errors="replace"))
 
     def excerpt(self, message: Message) -> Excerpt | None:
         """Its first match in the message, or else in the part of a result that was cut."""
@@ -81,6 +92,11 @@ def sent_texts(message: Message) -> Iterator[str]:
         yield f"{call.name} {call.arguments}"
         if "\\" in call.arguments:  # JSON has escaped a quote, a line break or a letter.
             yield from _strings_in(call.args)
+
+
+def _unescaped(escapes: re.Match[bytes]) -> bytes:
+    units = bytes.fromhex(escapes[0].replace(b"\\\\u", b"").decode())
+    return units.decode("utf-16-be", "replace").encode()
 
 
 def _strings_in(value: Any) -> Iterator[str]:

@@ -30,6 +30,8 @@ def test_a_word_from_the_middle_finds_its_sessions_newest_first(any_store):
         ("Straße", "STRASSE"),
         ("cafe\u0301", "CAFÉ"),
         ("cafe", "café"),
+        ("re\u0301sume", "resume"),
+        ("か\u3099き", "がき"),
         ("Łódź", "lodz"),
         ("İstanbul", "istanbul"),
         ("ΟΔΌΣ", "οδος"),
@@ -41,7 +43,7 @@ def test_a_word_from_the_middle_finds_its_sessions_newest_first(any_store):
     ],
 )
 def test_case_accents_and_spacing_do_not_count_and_nothing_is_a_pattern(store, said, typed):
-    talk(store, "s", f"Grüße: {said} – end", runner=OK)  # noqa: RUF001
+    talk(store, "s", f"Größe: {said} – end", runner=OK)  # noqa: RUF001
     [found] = search_sessions(store, typed).sessions
     assert found.matches[0].excerpt.match == " ".join(said.split())
     assert ids(store, "gr.*e") == []
