@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import sys
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -19,7 +19,7 @@ from .pipe_producer import pipe_producer
 from .piped import OptionalInput, piped_text
 from .printer import Printer
 from .terminal import printable
-from .waiting import ask_at_terminal, report_waiting
+from .waiting import ask_at_terminal, report_waiting, run_at_terminal
 from .wording import model_in_use
 
 PIPE_PATIENCE_SECONDS = 5
@@ -63,7 +63,7 @@ def run(
         if not named:
             printer.note(model_in_use(conversation.settings))
         try:
-            snapshot = asyncio.run(conversation.send(text, on_event=printer.warn))
+            snapshot = run_at_terminal(conversation, partial(conversation.send, text))
         except SummaryError:
             printer.note(f"To resume the turn, type /resume in:\n  {conversation.resume_command()}")
             raise
@@ -125,7 +125,7 @@ def _report(conversation: Conversation, input_was_late: bool) -> dict[str, Any]:
         "status": snapshot.status,
         "stop_reason": snapshot.turns[-1].stop_reason,
         "problem": "late_input" if input_was_late else snapshot.answer_problem(),
-        "pending": [call.to_json() for call in snapshot.pending],
+        "pending": [{"kind": call.kind} | call.to_json() for call in snapshot.pending],
         "model": conversation.settings.model,
         "usage": {"input_tokens": 0, "output_tokens": 0} | usage.to_json(),
     }

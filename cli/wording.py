@@ -57,16 +57,19 @@ def in_flight(snapshot: RunSnapshot) -> str:
             return "The last turn is unfinished: the answer was interrupted."
         return "The last turn is unfinished: the model had not answered yet."
     lines = ["The last turn is unfinished. These calls have no result:"]
-    for call in snapshot.open_calls:
-        state = snapshot.calls.get(call.id)
-        if state and state.waiting:
-            standing = "waits for approval"
-        else:
-            standing = (
-                "started; its effect is unknown" if state and state.started else "not started"
-            )
-        lines.append(f"  {call_line(call)} ({standing})")
+    lines += (f"  {call_line(call)} ({_standing(call, snapshot)})" for call in snapshot.open_calls)
     return "\n".join(lines)
+
+
+def _standing(call: ToolCall, snapshot: RunSnapshot) -> str:
+    state = snapshot.calls.get(call.id)
+    if state and state.waiting:
+        return "waits for approval"
+    if state and state.handed_out_at:
+        return "waits for its result" if state.awaits_result else "its result was given"
+    if child := snapshot.children.get(call.id):
+        return f"its sub-agent {'waits' if child.pending else 'goes on from its last step'}"
+    return "started; its effect is unknown" if state and state.started else "not started"
 
 
 def kept_limits(settings: Settings) -> str | None:

@@ -19,7 +19,7 @@ from .core.loop.model_step import ModelStep
 from .core.loop.pipeline import checked
 from .core.loop.running_turn import Hooks, Oversight, RunningTurn, check_options
 from .core.loop.streaming import stream_events
-from .core.loop.sub_agent import SubAgent
+from .core.loop.sub_agent import SameModelAgent, SubAgent
 from .core.loop.tool_execution import RESULT_CHARS, ToolLimits
 from .core.loop.tool_step import ToolStep
 from .core.loop.turn_loop import Messages, TurnLoop
@@ -154,7 +154,7 @@ class Runner(Closeable):
             caps=oversight.caps,
             reply_checks=checks_in("reply_checks", reply_checks),
         )
-        self._loop = TurnLoop(
+        loop = TurnLoop(
             model_step,
             tool_step,
             max_steps,
@@ -164,6 +164,9 @@ class Runner(Closeable):
             trace_content=trace_content,
             input_checks=checks_in("input_checks", input_checks),
         )
+        self._loop = loop.with_tools(
+            each.under(loop) if isinstance(each, SameModelAgent) else each for each in self.tools
+        )
 
     def with_system(self, system: str) -> Self:
         """This Runner with a front's `system` text after its instructions, and in place of the
@@ -171,6 +174,13 @@ class Runner(Closeable):
         step, other = self._loop.model_step, copy(self)
         step = replace(step, instructions=replace(step.instructions, system=system))
         other._loop = replace(self._loop, model_step=step)
+        return other
+
+    def with_tools(self, more: Iterable[Tool]) -> Self:
+        """This Runner with these tools after its own. The two share their models."""
+        more, other = tuple(more), copy(self)
+        other.tools = (*self.tools, *more)
+        other._loop = self._loop.with_tools([*self._loop.tool_step.tools.values(), *more])
         return other
 
     def as_tool(

@@ -12,10 +12,12 @@ from typing import Any
 from harness import HarnessError, config, sessions
 from harness.sessions import input_history
 
+from ..child_steps import listening
 from ..conversation import Conversation
 from ..exits import Exit
 from ..folders import belongs_elsewhere, settle_folder
 from ..printer import Printer
+from ..questions import answer_questions, is_question
 from ..store_flags import error_text
 from ..waiting import report_waiting
 from ..wording import in_flight, model_in_use
@@ -100,7 +102,7 @@ class Chat:
         elif conversation.other_folder and not conversation.settings.root:
             # Nothing to ask yet: an unfinished turn goes on in its own folder.
             front.note(belongs_elsewhere(conversation))
-        if front.interactive and conversation.snapshot.status == "awaiting_approval":
+        if front.interactive and self._can_answer_what_waits():
             await self._attempt(self.resume())
         elif conversation.snapshot.status != "idle":
             front.note(in_flight(conversation.snapshot))
@@ -111,6 +113,10 @@ class Chat:
                 await self._attempt(self.resume())
             else:
                 front.note(_GO_ON)
+
+    def _can_answer_what_waits(self) -> bool:
+        pending = self.conversation.snapshot.pending
+        return any(call.kind == "approval" or is_question(call) for call in pending)
 
     async def _settle_folder(self) -> None:
         if self.front.interactive:
@@ -161,7 +167,11 @@ class Chat:
 
     async def _turn(self, run: Callable[..., Awaitable[object]]) -> None:
         self.conversation.approver = self.front.approver
-        await run(on_event=self.front.hear, inbox=self.front.inbox)
+        front = self.front
+        options = listening(front.hear, front.note, with_calls=True) | {"inbox": front.inbox}
+        await run(**options)
+        if front.interactive:
+            await answer_questions(self.conversation, front.show, front.ask, **options)
         if self.conversation.snapshot.answer_problem():
             self._incomplete = True
         self._leave_if_waiting()
@@ -169,7 +179,9 @@ class Chat:
     def _leave_if_waiting(self) -> None:
         """With nobody to ask, the next line would deny the calls that wait."""
         conversation = self.conversation
-        if conversation.snapshot.pending:
+        if conversation.snapshot.pending and self.front.interactive:
+            self.front.note(f"The turn still waits. {_GO_ON}")
+        elif conversation.snapshot.pending:
             flags = conversation.flags_from_anywhere()
             report_waiting(conversation.stored_id, conversation.snapshot, flags)
             self.front.note("The chat stops here. Any lines after this one were not sent.")

@@ -25,7 +25,7 @@ from ..options import open_store, store_options
 from ..store_flags import error_text
 from ..terminal import counted, printable
 from . import display
-from .approvals import approve, deny
+from .approvals import answer, approve, deny
 from .context import context
 from .replay import replay
 from .rerun import rerun
@@ -38,6 +38,7 @@ def sessions(session_dir: str | None) -> None:
     """Search, read, inspect, approve, copy, move and check stored sessions."""
 
 
+sessions.add_command(answer)
 sessions.add_command(approve)
 sessions.add_command(context)
 sessions.add_command(deny)
@@ -63,14 +64,18 @@ def ls(as_json: bool, session_dir: str | None) -> None:
 @sessions.command()
 @click.argument("id")
 @click.option("--turn", type=int, metavar="N", help="Only this turn, from 0. The last is -1.")
+@click.option(
+    "--child", metavar="CALL_ID", default="", help="The sub-agent that this call started."
+)
 @store_options
-def show(id: str, turn: int | None, session_dir: str | None) -> None:
+def show(id: str, turn: int | None, child: str, session_dir: str | None) -> None:
     """Print a session's messages, turn by turn."""
     snapshot = open_store(session_dir).load(id)
+    snapshot = snapshot.child(child) if child else snapshot
     if turn is not None and not -len(snapshot.turns) <= turn < len(snapshot.turns):
         problem = f'"{id}" has no turn {turn}. It has {len(snapshot.turns)}, from 0.'
         raise click.BadParameter(problem, param_hint="--turn")
-    for block in display.session(id, snapshot, turn):
+    for block in display.session(id, snapshot, turn, child):
         _say(block)
 
 
@@ -78,12 +83,17 @@ def show(id: str, turn: int | None, session_dir: str | None) -> None:
 @click.argument("id")
 @click.argument("new_id")
 @click.option("--turn", type=int, metavar="N", help="End with this turn, from 0. The last is -1.")
+@click.option("--before", type=int, metavar="N", help="End before this turn, to send it anew.")
 @store_options
-def fork(id: str, new_id: str, turn: int | None, session_dir: str | None) -> None:
+def fork(
+    id: str, new_id: str, turn: int | None, before: int | None, session_dir: str | None
+) -> None:
     """Copy a session, whole or up to the end of a turn."""
-    snapshot = open_store(session_dir).fork(id, new_id, turn)
+    if turn is not None and before is not None:
+        raise click.UsageError("--turn and --before exclude each other. Pass only one.")
+    snapshot = open_store(session_dir).fork(id, new_id, turn, before=before)
     _say(f'Forked "{id}" as "{new_id}": {display.size(snapshot)}.')
-    if turn is not None:
+    if turn is not None or before is not None:
         _say("What tools did in later turns is not undone.")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
@@ -65,9 +66,11 @@ def table_lines(table: Table) -> list[str]:
     return ["".join(cell.text for cell in row).rstrip() for row in console.render_lines(table)]
 
 
-def session(id: str, snapshot: RunSnapshot, only: int | None) -> Iterator[str]:
+def session(id: str, snapshot: RunSnapshot, only: int | None, child: str = "") -> Iterator[str]:
+    """`child` is the id of the sub-agent whose snapshot this is, if it is one's."""
     parent = f', forked from "{one_line(snapshot.parent)}"' if snapshot.parent else ""
-    yield f'Session "{id}": {size(snapshot)}, {snapshot.status}{parent}'
+    name = f'Sub-agent {one_line(child, 1000)} of session "{id}"' if child else f'Session "{id}"'
+    yield f"{name}: {size(snapshot)}, {snapshot.status}{parent}"
     numbers = range(len(snapshot.turns))
     if only is None:
         before_turns = snapshot.transcript[: snapshot.turns[0].start if numbers else None]
@@ -75,10 +78,19 @@ def session(id: str, snapshot: RunSnapshot, only: int | None) -> Iterator[str]:
     for number in numbers if only is None else [numbers[only]]:
         yield f"\nTurn {number} ({one_line(snapshot.turns[number].stop_reason or snapshot.status)})"
         yield from map(_message, snapshot.messages_of(number))
+    below = f"{child}/" if child else ""
+    shown = snapshot.transcript if only is None else snapshot.messages_of(only)
+    for call in (call for message in shown for call in message.tool_calls):
+        if agent := snapshot.children.get(call.id):
+            flag = f"--child {shlex.quote(one_line(below + call.id, 1000))}"
+            yield f"Sub-agent {one_line(call.name)}: {size(agent)}, {agent.status}. See {flag}"
     waiting = {call.id for call in snapshot.pending}
     for call in snapshot.open_calls:
-        state = "Waiting for approval" if call.id in waiting else "No result yet"
-        yield f"{state}: {one_line(call.name)} [{one_line(call.id)}]"
+        if call.id not in waiting:
+            yield f"No result yet: {one_line(call.name)} [{one_line(below + call.id, 1000)}]"
+    for each in snapshot.pending:
+        what = "approval" if each.kind == "approval" else "a result"
+        yield f"Waiting for {what}: {one_line(each.name)} [{one_line(below + each.id, 1000)}]"
 
 
 def sound(id: str, snapshot: RunSnapshot) -> str:

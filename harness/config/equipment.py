@@ -12,7 +12,7 @@ from harness.core.errors import ConfigError
 from harness.core.protocols import Gate
 from harness.core.tools import Tool
 from harness.safety import Policy
-from harness.tools import Toolkit, calculator, runner_parts
+from harness.tools import Skill, Toolkit, ask_user, calculator, runner_parts
 from harness.tools.shell.tool import DEFAULT_TIMEOUT
 
 from .file import Config
@@ -20,6 +20,9 @@ from .setting import NONE
 from .settings import Settings
 from .stored_system import WithoutReplacedSystem
 from .stored_workspace import USUAL_SKILLS
+
+# The model can't load it: a question would stop a script that expects none.
+_ASK_USER = Skill("ask-user", "Let the model ask you questions.", tools=[ask_user], for_model=False)
 
 
 class Equipment(NamedTuple):
@@ -58,6 +61,7 @@ def _toolkit(settings: Settings) -> Toolkit:
     return Toolkit(
         settings.root or ".",
         skills,
+        more_skills=[_ASK_USER],
         without=without,
         memory=_memory(config),
         sandbox=settings.chosen_sandbox(),

@@ -148,8 +148,8 @@ class SettingValues:
     )
     skills: tuple[str, ...] | None = _row(
         "A,B",
-        "On from the start: files, shell, web, memory or your own. The model can load the "
-        "others, unless this is none.  [default: files]",
+        "On from the start: files, shell, web, memory, sub-agent, ask-user or your own. The model "
+        "can load most others, unless this is none.  [default: files]",
         from_text=_skill_names,
         to_texts=lambda names: [",".join(names)],
     )

@@ -112,7 +112,9 @@ def described(call: PendingCall) -> str:
         parts += [_argument(*each) for each in call.args.items()] or ["(no arguments)"]
     # Behind the bar, the model's text can't pass for a part of the question.
     body = (f"  | {line}" for line in "\n".join(parts).split("\n"))
-    heading = f"{call.name} needs approval: {call.reason}".removesuffix(": ")
+    who = f"A sub-agent's {call.name}" if call.path else call.name
+    needs = "approval" if call.kind == "approval" else "a result"
+    heading = f"{who} needs {needs}: {call.reason}".removesuffix(": ")
     return printable("\n".join([heading.replace("\n", " "), *body]), exact=True)
 
 

@@ -99,6 +99,13 @@ class FileWriter:
             self._path.unlink(missing_ok=True)
             sync_folder(self._path.parent)
 
+    def discard(self) -> None:
+        if file := self._file:
+            with reporting(f'Session "{self._id}" can\'t be deleted'):
+                self._named(file).close()
+                self._file = None
+                self._path.unlink()
+
     def close(self) -> None:
         try:
             with reporting(f'Session "{self._id}" was removed while open, and can\'t be put back'):

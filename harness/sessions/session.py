@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Protocol, Self
 
 from harness.core.errors import HarnessError, SessionBusyError, SessionError
@@ -44,6 +44,9 @@ class Writer(Protocol):
 
     def delete(self) -> None: ...
 
+    def discard(self) -> None:
+        """Remove the journal that this writer began, and nothing that was there before."""
+
     def close(self) -> None: ...
 
 
@@ -59,7 +62,7 @@ class OpenSession:
         self.id = id
         self._lock, self._wait, self._cache = lock, wait, cache
         self._writer: Writer | None = None
-        self._closed = False
+        self._closed = self._is_new = False
         self._failure: BaseException | None = None
         self._writing = threading.Lock()
         self._queued: threading.Event | None = None
@@ -106,7 +109,11 @@ class OpenSession:
         return self
 
     def __exit__(self, *exc: object) -> None:
-        self.close()
+        try:
+            if any(isinstance(each, Exception) for each in exc):
+                self._remove_if_unused()
+        finally:
+            self.close()
 
     async def __aenter__(self) -> Self:
         # The wait is spent on the loop: waiters must not take the threads that the holder needs.
@@ -122,7 +129,14 @@ class OpenSession:
         return self
 
     async def __aexit__(self, *exc: object) -> None:
-        await to_the_end(in_storage_thread(self.close))
+        await to_the_end(in_storage_thread(self.__exit__, *exc))
+
+    def _remove_if_unused(self) -> None:
+        """A first message that is refused must not leave an empty session behind."""
+        if self._is_new and not self._queued and os.getpid() == self._process:
+            with self._writing, suppress(SessionError):
+                if self._writer and not (self._snapshot.revision or self._failure):
+                    self._writer.discard()
 
     def _try_to_open(self, deadline: float) -> None:
         """Quiet while there is time left: an error would take the place of a cancellation."""
@@ -138,6 +152,7 @@ class OpenSession:
             if (lines := writer.read()) is None:
                 self._journal, header = Journal.start(self.id)
                 writer.append(header)
+                self._is_new = True
             else:
                 self._journal = self._cache.read(self.id, lines)
         except BaseException:

@@ -22,6 +22,7 @@ from harness.safety.injection.scan import injection_warning
 from harness.safety.paths import StrPath, Workspace
 from harness.safety.sandboxes import Sandbox
 
+from .delegation import SUB_AGENT, delegation_skill
 from .files.tools import file_tools
 from .injection_warnings import scanned
 from .instruction_files import read_instructions
@@ -106,15 +107,19 @@ class Toolkit(ContextMiddleware, Closeable):
             except ConfigError:  # Nobody is stopped by a skill that they didn't ask for.
                 if name in wanted or {"web": search, "shell": allowed_installs}.get(name):
                     raise
-        known |= {each.name: each for each in self._written(workspace, set(built_in))}
+        known |= {each.name: each for each in self._written(workspace, {*built_in, SUB_AGENT})}
         known |= {each.name: each for each in [*more_skills, *wanted] if isinstance(each, Skill)}
 
         on = [each.name if isinstance(each, Skill) else each for each in wanted]
+        barred = [without] if isinstance(without, str) else list(without)
+        # A sub-agent must have no way to read that its parent lacks.
+        readers = ["files"] if "files" in on or not _is_among("files", barred) else []
+        if readers := readers + (["web"] if "web" in on else []):
+            known.setdefault(SUB_AGENT, delegation_skill(known[name] for name in readers))
         if unknown := [name for name in on if name not in known]:
             problem = f'There is no skill "{unknown[0]}". These are: {", ".join(known)}.'
             raise ConfigError("\n".join([problem, *self.warnings]))
-        barred = [*on, *([without] if isinstance(without, str) else without)]
-        loadable = (known[n] for n in known if not any(fnmatchcase(n, each) for each in barred))
+        loadable = (known[name] for name in known if not _is_among(name, [*on, *barred]))
         self._skills = SkillSet((known[name] for name in on), loadable)
         self.tools: tuple[Tool, ...] = (recall, *self._skills.tools())
         self._memory_skill = known.get("memory")
@@ -170,6 +175,10 @@ class Toolkit(ContextMiddleware, Closeable):
             if warning := injection_warning(text, f'the skill "{skill.name}"'):
                 warn(warning)
             yield skill
+
+
+def _is_among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, each) for each in patterns)
 
 
 def _warn(ctx: Context, warnings: Sequence[str]) -> None:

@@ -17,7 +17,7 @@ async def test_a_rejected_message_is_422_with_the_reason_also_for_a_stream(api, 
     for headers in ({}, STREAM):
         refused = await say(client, "BAD", headers=headers)
         assert (problem(refused), "Not that." in refused.text) == ((422, "rejected"), True)
-    assert not any(each.title or each.turns for each in store.list())
+    assert not store.list()
 
 
 async def test_a_key_still_finds_its_turn_after_a_check_changed_the_message(api, store):

@@ -10,6 +10,7 @@ import pytest
 
 from harness import (
     ConfigError,
+    Host,
     Image,
     Message,
     Reply,
@@ -379,3 +380,13 @@ def test_other_names_are_refused_everywhere(store, id):
     for action in (store.open, store.load, store.delete, *forks):
         with pytest.raises(ConfigError, match="session's id"):
             action(id)
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_refused_first_message_leaves_no_session_that_was_not_there(any_store, is_new):
+    if not is_new:
+        with any_store.open("s"):
+            pass
+    with pytest.raises(ConfigError, match="needs a user message"):
+        Host(Runner(ScriptedModel()), any_store).send_sync("s", Message.system("Be brief."))
+    assert [info.id for info in any_store.list()] == ([] if is_new else ["s"])

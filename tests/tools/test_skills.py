@@ -198,7 +198,7 @@ def test_a_skill_that_the_user_asks_for_stays_loaded_after_a_restart(tmp_path, s
     write_skill(skills, "---\nuser-invocable: false\n---\nBackground.", "hidden")
     toolkit = Toolkit(tmp_path, without=["web", "memory"])
     hints = {name: each.argument_hint for name, each in toolkit.skills.items()}
-    assert hints == {"files": "", "shell": "", "release": "[tag]"}
+    assert hints == {"files": "", "shell": "", "sub-agent": "", "release": "[tag]"}
     model = ScriptedModel(["Tagged", call("read_skill_file", skill="release"), "Read"])
     for message in (toolkit.skills["release"].request("v2"), "On"):
         runner = Runner(model, **runner_parts(Toolkit(tmp_path)))

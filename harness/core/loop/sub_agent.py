@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
+from harness.core.context import ContextMiddleware
 from harness.core.errors import (
     ConfigError,
     HarnessError,
@@ -18,6 +20,8 @@ from harness.core.snapshot import MAX_DEPTH, RunSnapshot
 from harness.core.tools import Tool, ToolOptions, tool
 
 from .call_results import child_failure, child_result, close_turn
+from .caps import Caps
+from .instructions import Instructions
 from .output import Output
 from .running_turn import Oversight, RunningTurn
 
@@ -49,23 +53,7 @@ class SubAgent(Tool):
             )
         if output is not None:
             Output(output)  # A type that can't be an output is refused now, not in mid-turn.
-
-        def delegate(task: str) -> NoReturn:
-            """What the model is shown of the arguments.
-
-            Args:
-                task: The whole task, with every fact that it needs. The agent sees nothing else.
-            """
-            raise ConfigError(
-                f'The sub-agent "{name}" runs only as a tool of a Runner. Pass it in tools= as it '
-                "is, or call its own Runner's run_turn."
-            )
-
-        # It is idempotent because a rerun goes on from the child's last step.
-        made = replace(
-            tool(delegate, name=name, description=description, **options), idempotent=True
-        )
-        agent = cls(**vars(made), loop=loop, output=output)
+        agent = cls(**_fields_of(_task_tool(name, description, options)), loop=loop, output=output)
         if agent.depth > MAX_DEPTH:
             raise ConfigError(f"Sub-agents may nest {MAX_DEPTH} deep. Flatten the team.")
         return agent
@@ -93,6 +81,63 @@ class SubAgent(Tool):
             log.warning("The sub-agent %s failed: %s", call.name, error)
             return _after_failure(call, turn, parent, error)
         return child_result(call, child) if child.status == "idle" else None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SameModelAgent(Tool):
+    """A sub-agent with no Runner of its own. It runs on the model, and within the limits, of
+    whichever Runner has it among its tools."""
+
+    instructions: str
+    tools: Sequence[Tool]
+    middleware: Sequence[ContextMiddleware]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        description: str,
+        *,
+        instructions: str,
+        tools: Sequence[Tool],
+        middleware: Sequence[ContextMiddleware],
+        **options: Unpack[ToolOptions],
+    ) -> SameModelAgent:
+        made = _fields_of(_task_tool(name, description, options))
+        return cls(**made, instructions=instructions, tools=tools, middleware=middleware)
+
+    def under(self, parent: TurnLoop) -> SubAgent:
+        """The parent's policy, approver and caps reach it as they reach any sub-agent."""
+        oversight = Oversight(None, None, Caps(None, None))
+        step = replace(
+            parent.model_step,
+            instructions=Instructions(self.instructions),
+            middleware=self.middleware,
+            caps=oversight.caps,
+            reply_checks=(),
+        )
+        loop = replace(parent, model_step=step, input_checks=())
+        return SubAgent(**_fields_of(self), loop=loop.with_tools(self.tools, oversight))
+
+
+def _task_tool(name: str, description: str, options: ToolOptions) -> Tool:
+    def delegate(task: str) -> NoReturn:
+        """What the model is shown of the arguments.
+
+        Args:
+            task: The whole task, with every fact that it needs. The agent sees nothing else.
+        """
+        raise ConfigError(
+            f'The sub-agent "{name}" runs only as a tool of a Runner. Pass it in tools= as it '
+            "is, or call its own Runner's run_turn."
+        )
+
+    # It is idempotent because a rerun goes on from the child's last step.
+    return replace(tool(delegate, name=name, description=description, **options), idempotent=True)
+
+
+def _fields_of(made: Tool) -> dict[str, Any]:
+    return {each.name: getattr(made, each.name) for each in fields(Tool)}
 
 
 def _can_be_put_right(error: HarnessError) -> bool:

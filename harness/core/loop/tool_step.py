@@ -42,6 +42,9 @@ class ToolStep:
         self._at_once = at_once
         self._oversight = oversight
 
+    def with_tools(self, tools: Iterable[Tool], oversight: Oversight | None) -> ToolStep:
+        return ToolStep(tools, self._limits, self._at_once, oversight or self._oversight)
+
     @property
     def sub_agents(self) -> list[SubAgent]:
         return [each for each in self.tools.values() if isinstance(each, SubAgent)]

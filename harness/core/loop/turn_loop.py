@@ -24,13 +24,14 @@ from harness.core.model import Reply
 from harness.core.protocols import Guardrail
 from harness.core.records import plain, well_formed
 from harness.core.snapshot import RunSnapshot, Turn
+from harness.core.tools import Tool
 from harness.core.transcript import ending_result
 
 from .call_results import close_turn
 from .checks import Check, checked_input, require_passed_answer, send_back_rejected
 from .model_step import ModelStep
 from .output import Output
-from .running_turn import Hooks, RunningTurn
+from .running_turn import Hooks, Oversight, RunningTurn
 from .spans import turn_span
 from .tool_step import ToolStep
 from .waiting_calls import Approvals, Results, with_answers
@@ -69,6 +70,11 @@ class TurnLoop:
     guardrails: Guardrail | None
     trace_content: bool = False
     input_checks: tuple[Check, ...] = ()
+
+    def with_tools(self, tools: Iterable[Tool], oversight: Oversight | None = None) -> TurnLoop:
+        """This loop with these tools in the place of its own."""
+        step = self.tool_step.with_tools(tools, oversight)
+        return replace(self, tool_step=step, model_step=replace(self.model_step, tools=step.tools))
 
     async def begin(
         self,

@@ -103,6 +103,8 @@ class PostgresWriter:
         if self._run("can't be deleted", _DELETE):
             raise self._lease.lost()
 
+    discard = delete
+
     def close(self) -> None:
         self._lease.release()
 
