@@ -12,7 +12,7 @@ from harness.config import SETTINGS
 from .calls import call_line
 
 if TYPE_CHECKING:
-    from harness import Event, RunSnapshot
+    from harness import Event, RunSnapshot, ToolCall
     from harness.config import Settings
 
 _LONG_WAIT = 3

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Unpack, cast
 
+from .core import external_tools
 from .core.closing import Closeable
 from .core.errors import ConfigError, TurnCancelledError
 from .core.events import AnyEvent, TurnFinished
@@ -21,6 +22,7 @@ from .core.loop.turn_loop import Messages, checked_key, checked_metadata, from_c
 from .core.loop.waiting_calls import Approvals
 from .core.protocols import Store
 from .core.records import plain
+from .core.requests import ToolSpec
 from .core.snapshot import RunSnapshot
 from .core.threads import (
     call_function,
@@ -46,6 +48,9 @@ class CallOptions(Hooks, total=False):
 
 class SendOptions(CallOptions, TurnOptions, total=False):
     """What a call that starts a turn takes."""
+
+    external_tools: Sequence[ToolSpec]
+    """More tools for this turn alone. Their calls wait for `resume` to be given a result."""
 
 
 class ResumeOptions(CallOptions, RunnerResumeOptions, total=False):
@@ -205,6 +210,8 @@ class Host(Closeable):
         checked = from_caller(messages)  # Before opening, so that a refusal creates no session.
         checked_key(options.get("key"))
         checked_metadata(options.get("metadata"))
+        if specs := options.get("external_tools"):
+            options = {**options, "external_tools": external_tools.checked_specs(specs)}
         return self._start(
             id, options, lambda snapshot, given: self._run_turn(snapshot, checked, **given)
         )
@@ -249,13 +256,14 @@ class Host(Closeable):
     async def _run_turn(
         self, snapshot: RunSnapshot, messages: Messages, **options: Any
     ) -> RunSnapshot:
-        key = options.get("key")
+        key, specs = options.get("key"), options.pop("external_tools", None) or ()
         snapshot = snapshot.up_to_key(key)  # So that a repeat's `text` is its own answer.
         if key is not None and snapshot.status != "idle" and snapshot.turns[-1].key == key:
             rest = {name: options[name] for name in options.keys() - {"key", "metadata"}}
             return await self._resume(snapshot, **rest)  # It is the open turn, sent again.
         runner, own = await self._set_up(snapshot, resuming=False)
-        if own:
+        runner = _with_external(runner, specs)
+        if own := {**own, **external_tools.metadata_for(specs, snapshot)}:
             options["metadata"] = {**(options.get("metadata") or {}), **own}
         return await runner.run_turn(snapshot, messages, **options)
 
@@ -263,6 +271,8 @@ class Host(Closeable):
         self, snapshot: RunSnapshot, approvals: Approvals | None = None, **options: Any
     ) -> RunSnapshot:
         runner, own = await self._set_up(snapshot, resuming=True)
+        if snapshot.status != "idle":
+            runner = _with_external(runner, external_tools.stored_specs(snapshot))
         if own and snapshot.status != "idle":  # The turn's next checkpoint stores it.
             snapshot = snapshot.model_copy(update={"metadata": snapshot.metadata | plain(own)})
         return await runner.resume(snapshot, approvals, **options)
@@ -272,6 +282,10 @@ class Host(Closeable):
     ) -> tuple[Runner, Mapping[str, Any]]:
         runner, system, metadata = await self.setup_for(snapshot, resuming=resuming)
         return runner.with_system(system) if system else runner, metadata
+
+
+def _with_external(runner: Runner, specs: Sequence[ToolSpec]) -> Runner:
+    return runner.with_tools(external_tools.tools_beside(runner.tools, specs)) if specs else runner
 
 
 _Work = Callable[[RunSnapshot, dict[str, Any]], Awaitable[RunSnapshot]]

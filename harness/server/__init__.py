@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from harness.core.errors import missing_extra
 
-if not (find_spec("fastapi") and find_spec("uvicorn")):
+if not all(map(find_spec, ["ag_ui", "fastapi", "uvicorn"])):
     raise missing_extra("server", "The HTTP API")
 
 from .access import Access

@@ -103,7 +103,12 @@ class JobActivity:
         match order:
             case TurnOrder():
                 return await self.host.send(
-                    order.session, order.messages, key=order.key, metadata=order.metadata, **options
+                    order.session,
+                    order.messages,
+                    key=order.key,
+                    metadata=order.metadata,
+                    external_tools=order.external_tools,
+                    **options,
                 )
             case ResumeOrder():
                 results = {id: ReadResult(message) for id, message in order.results.items()}

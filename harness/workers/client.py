@@ -12,6 +12,7 @@ from collections.abc import (
     Coroutine,
     Iterator,
     Mapping,
+    Sequence,
 )
 from contextlib import asynccontextmanager, contextmanager
 from datetime import timedelta
@@ -25,6 +26,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from harness.core.errors import ConfigError, SessionBusyError, SessionNotFoundError
 from harness.core.events import AnyEvent, Event, Listener, Notice, TurnFinished
+from harness.core.external_tools import checked_specs
 from harness.core.loop.approvals import as_approval
 from harness.core.loop.running_turn import check_options
 from harness.core.loop.streaming import stream_events
@@ -34,6 +36,7 @@ from harness.core.loop.waiting_calls import Approvals, Results, check_answers
 from harness.core.messages import ToolCall
 from harness.core.protocols import Store
 from harness.core.records import digest, plain
+from harness.core.requests import ToolSpec
 from harness.core.snapshot import RunSnapshot
 from harness.core.threads import (
     call_in_callers_thread,
@@ -79,6 +82,7 @@ class TurnJobOptions(JobOptions, total=False):
 
     key: str | None
     metadata: Mapping[str, Any] | None
+    external_tools: Sequence[ToolSpec]
 
 
 def _blocking(method: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
@@ -120,7 +124,15 @@ class WorkerClient:
         """Run a turn on a worker, in a session that is created if it is new."""
         check_options(options, TurnJobOptions)
         key, metadata = options.pop("key", None), options.pop("metadata", None)
-        start = partial(self.start_turn, id, from_caller(messages), key=key, metadata=metadata)
+        specs = options.pop("external_tools", ())
+        start = partial(
+            self.start_turn,
+            id,
+            from_caller(messages),
+            key=key,
+            metadata=metadata,
+            external_tools=specs,
+        )
         return await self._run(id, start, options)
 
     def stream(
@@ -174,6 +186,7 @@ class WorkerClient:
         *,
         key: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        external_tools: Sequence[ToolSpec] = (),
         caller: Any = None,
         wait_in_line: bool = True,
     ) -> Job:
@@ -186,6 +199,7 @@ class WorkerClient:
             messages=from_caller(messages),
             key=uuid4().hex if key is None else plain(key),  # So that no retry adds them again.
             metadata=plain(metadata or {}),
+            external_tools=checked_specs(external_tools),
         )
         return await self._submit(order, order.key, wait_in_line)
 

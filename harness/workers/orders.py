@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from harness.core.errors import ConfigError
 from harness.core.messages import Approval, Message
+from harness.core.requests import ToolSpec
 
 MAX_ORDER_BYTES = 1_900_000
 """Temporal refuses a payload over 2 MiB."""
@@ -36,6 +37,7 @@ class TurnOrder(_Order):
     messages: list[Message]
     key: str
     metadata: dict[str, Any]
+    external_tools: list[ToolSpec] = []
 
 
 class ResumeOrder(_Order):

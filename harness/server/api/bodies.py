@@ -18,6 +18,8 @@ from harness.core.snapshot import RunSnapshot, Status
 
 from .errors import Failure
 
+MAX_FILES = 100
+
 
 class _Given(BaseModel):
     """A request's body. An unknown field or a value of the wrong type is refused."""
@@ -43,7 +45,7 @@ class NewTurn(_Given):
     """A message that starts a turn."""
 
     message: str = Field(examples=["What is the weather in Oslo?"])
-    files: list[NewFile] = Field(default=[], max_length=100)
+    files: list[NewFile] = Field(default=[], max_length=MAX_FILES)
 
     def read(self) -> Message:
         """Raises ConfigError for a file that no model reads. A large PDF takes a while."""

@@ -58,6 +58,11 @@ class Callers:
         return self.authorize is None or bool(await _call(self.authorize, request, id))
 
 
+def name_of(request: Request) -> str:
+    """Who an approval is recorded as being from."""
+    return str(getattr(request.state, "user", "api"))
+
+
 async def _call(hook: Callable[..., Any], *args: Any) -> Any:
     if inspect.iscoroutinefunction(hook):
         return await hook(*args)

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
+from starlette.responses import StreamingResponse
 
 from harness.core import events
 from harness.core.records import well_formed
@@ -22,6 +23,7 @@ _BURST_BYTES = MAX_BYTES // 16
 HEARTBEAT_SECONDS = 15
 HEARTBEAT = b": waiting\n\n"
 LAST_ID = "end"
+EVENT_STREAM = "text/event-stream"
 
 
 class _Frame(NamedTuple):
@@ -106,6 +108,11 @@ class Feed:
                 self._reply["reasoning"].append(text)
             case events.RequestFinished() | events.Retrying():
                 self._reply = {"text": [], "reasoning": []}
+
+
+def event_stream(frames: AsyncIterator[bytes]) -> StreamingResponse:
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # The second is for nginx.
+    return StreamingResponse(frames, media_type=EVENT_STREAM, headers=headers)
 
 
 def frame(id: str, type: str, data: Mapping[str, Any]) -> bytes:

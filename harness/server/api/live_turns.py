@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,14 +12,15 @@ from starlette.concurrency import run_in_threadpool
 
 from harness.core import errors
 from harness.core.events import Event, Notice, TurnFinished
-from harness.core.loop.waiting_calls import Results
+from harness.core.loop.waiting_calls import Results, with_answers
 from harness.core.messages import CHANGED_BY_CHECK, Approval, Message
+from harness.core.requests import ToolSpec
 from harness.core.snapshot import RunSnapshot
 from harness.sessions.stored_steps import StoredSteps
 
 from .bodies import Answer
 from .errors import Failure, busy, cancelled_at_start, key_reused, shutting_down
-from .event_feed import HEARTBEAT, LAST_ID, Feed, frame
+from .event_feed import HEARTBEAT, HEARTBEAT_SECONDS, LAST_ID, Feed, frame
 from .turn_host import TurnHost
 
 HostCall = Callable[..., Awaitable[RunSnapshot]]
@@ -38,13 +39,30 @@ class LiveTurn:
         self.task: asyncio.Task[Answer | Failure]
         self._outcome: Answer | Failure
         self._begun, self._over = asyncio.Event(), asyncio.Event()
+        self._readers: list[asyncio.Queue[Event | None]] = []
 
     async def hear(self, event: Event) -> None:
         # The last event waits until the session is released, so that the next turn finds it free.
         if event.path or not isinstance(event, TurnFinished):
             self.has_events = True
             self._begun.set()
+            for reader in () if event.path else self._readers:
+                reader.put_nowait(event)
             await self.feed.add(event)
+
+    async def own_events(self) -> AsyncIterator[Event | None]:
+        """Those from now on, without sub-agents', for another protocol. None marks a silence."""
+        self._readers.append(reader := asyncio.Queue())
+        try:
+            while not (self._over.is_set() and reader.empty()):
+                try:
+                    async with asyncio.timeout(HEARTBEAT_SECONDS):
+                        event = await reader.get()
+                except TimeoutError:
+                    event = None
+                yield event
+        finally:
+            self._readers.remove(reader)
 
     def is_last_in(self, snapshot: RunSnapshot) -> bool:
         """Whether the session's last turn is this one. A resume has no message of its own."""
@@ -57,6 +75,8 @@ class LiveTurn:
         self.feed.close(_last_frame(outcome))
         self._begun.set()
         self._over.set()
+        for reader in self._readers:
+            reader.put_nowait(None)
 
     async def begun(self) -> None:
         """Raises if it was refused, while there is still time for an HTTP status."""
@@ -80,12 +100,14 @@ class LiveTurns:
         self._stopping = False
         self._line = asyncio.Lock()
 
-    async def send(self, id: str, message: Message, key: str | None, deps: Any) -> LiveTurn:
+    async def send(
+        self, id: str, message: Message, key: str | None, deps: Any, tools: Sequence[ToolSpec] = ()
+    ) -> LiveTurn:
         """Begin a turn, or find the one that has this key."""
         await self._wait_in_line()
         if key is not None and (repeated := await self._with_key(id, key, message)):
             return repeated
-        call = partial(self._host.send, id, message, key=key, deps=deps)
+        call = partial(self._host.send, id, message, key=key, external_tools=tools, deps=deps)
         return self._start(id, LiveTurn(key, message), call)
 
     async def resume(
@@ -94,6 +116,16 @@ class LiveTurns:
         await self._wait_in_line()
         call = partial(self._host.resume, id, approvals, results=results, deps=deps)
         return self._start(id, LiveTurn(), call)
+
+    async def record(self, id: str, approvals: Mapping[str, Approval], results: Results) -> None:
+        """Store answers, without going on with their turn."""
+        if await self.is_running(id):
+            raise busy(id)
+        async with self.store.open(id) as session:
+            await session.checkpoint(with_answers(session.snapshot, approvals, results).revised())
+
+    def running(self, id: str) -> LiveTurn | None:
+        return self._turns.get(id)
 
     async def cancel(self, id: str) -> bool:
         """Returns once the turn's clients have their answer, and the session is free."""
@@ -111,6 +143,11 @@ class LiveTurns:
     async def load(self, id: str) -> RunSnapshot:
         # Not on the storage threads: readers must not hold up checkpoints.
         return await run_in_threadpool(self.store.load, id)
+
+    async def load_or_new(self, id: str) -> RunSnapshot:
+        with suppress(errors.SessionNotFoundError):
+            return await self.load(id)
+        return RunSnapshot()
 
     def events(
         self, id: str, last_event_id: str | None, child_events: bool
@@ -139,9 +176,7 @@ class LiveTurns:
 
     async def _with_key(self, id: str, key: str, message: Message) -> LiveTurn | None:
         """The stored answer that a key has, or its running turn. None if it is still to be run."""
-        snapshot = RunSnapshot()
-        with suppress(errors.SessionNotFoundError):
-            snapshot = await self.load(id)
+        snapshot = await self.load_or_new(id)
         index, running = _turn_with_key(snapshot, key, message), self._turns.get(id)
         if running and running.key == key:
             if running.message != message:

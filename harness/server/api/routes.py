@@ -1,4 +1,4 @@
-"""The routes under /api/sessions."""
+"""The API's router, and its routes under /api/sessions."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -16,21 +16,21 @@ from harness.runner import Runner
 from harness.sessions.approvals import check_answerable, check_decidable
 
 from . import bodies
+from .ag_ui.route import add_ag_ui_route
 from .bodies import Answer, SessionState
-from .callers import Authorize, Callers, MakeDeps
+from .callers import Authorize, Callers, MakeDeps, name_of
 from .errors import busy
-from .event_feed import LAST_ID
+from .event_feed import EVENT_STREAM, LAST_ID, event_stream
 from .live_turns import LiveTurn, LiveTurns
 from .request_routes import add_request_routes, json_off_loop
 from .route_class import MAX_BODY_BYTES, route_class
 from .turn_host import TurnHost, host_for
 
-_EVENTS = "text/event-stream"
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": bodies.Failed, "description": "Refused."},
     "5XX": {"model": bodies.Failed, "description": "The model, the store or the server failed."},
 }
-_OR_EVENTS: dict[int | str, dict[str, Any]] = {200: {"content": {_EVENTS: {}}}}
+_OR_EVENTS: dict[int | str, dict[str, Any]] = {200: {"content": {EVENT_STREAM: {}}}}
 
 Child = Annotated[str, Query(description="The id of a sub-agent, to read in the session's place.")]
 ChildEvents = Annotated[bool, Query(description="Stream the events of sub-agents too.")]
@@ -70,13 +70,15 @@ def router_for(turns: LiveTurns, callers: Callers, max_body_bytes: int) -> APIRo
         finally:
             await turns.stop()
 
-    router = APIRouter(
-        prefix="/api/sessions",
-        tags=["sessions"],
+    new_router = partial(
+        APIRouter,
         responses=_FAILURES,
         route_class=route_class(max_body_bytes),
-        lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
+    )
+    api, router = (
+        new_router(lifespan=lifespan),
+        new_router(prefix="/api/sessions", tags=["sessions"]),
     )
 
     async def admitted(request: Request, id: Annotated[str, Path(examples=["demo"])]) -> str:
@@ -88,7 +90,9 @@ def router_for(turns: LiveTurns, callers: Callers, max_body_bytes: int) -> APIRo
     _add_session_routes(router, turns, callers, Depends(admitted))
     add_request_routes(router, Depends(loaded))
     _add_turn_routes(router, turns, callers, Depends(admitted))
-    return router
+    api.include_router(router)
+    add_ag_ui_route(api, turns, callers)
+    return api
 
 
 def _add_session_routes(
@@ -162,7 +166,7 @@ def _add_turn_routes(router: APIRouter, turns: LiveTurns, callers: Callers, admi
         child_events: ChildEvents = False,
     ) -> Answer | Response:
         """Allow or deny waiting calls, and go on with the turn."""
-        approvals = body.made_by(str(getattr(request.state, "user", "api")))
+        approvals = body.made_by(name_of(request))
         await run_in_threadpool(check_decidable, await turns.load(id), approvals)
         turn = await turns.resume(id, approvals, {}, await callers.deps(request))
         return await _reply(request, turn, child_events)
@@ -210,7 +214,7 @@ def _add_turn_routes(router: APIRouter, turns: LiveTurns, callers: Callers, admi
             await turns.load(id)  # A session that does not exist is 404.
             if last_event_id == LAST_ID:  # This is what stops an EventSource from reconnecting.
                 return Response(status_code=204)
-        return _stream(turns.events(id, last_event_id, child_events))
+        return event_stream(turns.events(id, last_event_id, child_events))
 
 
 def _id_after(id: str) -> str:
@@ -219,12 +223,7 @@ def _id_after(id: str) -> str:
 
 
 async def _reply(request: Request, turn: LiveTurn, child_events: bool) -> Answer | Response:
-    if _EVENTS not in request.headers.get("accept", "").lower():
+    if EVENT_STREAM not in request.headers.get("accept", "").lower():
         return await turn.answer()
     await turn.begun()
-    return _stream(turn.feed.read(request.headers.get("last-event-id"), child_events))
-
-
-def _stream(frames: AsyncIterator[bytes]) -> Response:
-    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # The second is for nginx.
-    return StreamingResponse(frames, media_type=_EVENTS, headers=headers)
+    return event_stream(turn.feed.read(request.headers.get("last-event-id"), child_events))

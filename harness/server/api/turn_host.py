@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypedDict, Unpack
 
 from harness.core.errors import ConfigError
@@ -10,6 +10,7 @@ from harness.core.events import Listener
 from harness.core.loop.waiting_calls import Results
 from harness.core.messages import Approval, Message
 from harness.core.protocols import Store
+from harness.core.requests import ToolSpec
 from harness.core.snapshot import RunSnapshot
 from harness.host import Host
 from harness.runner import Runner
@@ -35,7 +36,13 @@ class TurnHost(Protocol):
     def store(self) -> Store: ...
 
     async def send(
-        self, id: str, messages: Message, *, key: str | None, **options: Unpack[FollowedCall]
+        self,
+        id: str,
+        messages: Message,
+        *,
+        key: str | None,
+        external_tools: Sequence[ToolSpec],
+        **options: Unpack[FollowedCall],
     ) -> RunSnapshot: ...
 
     async def resume(
