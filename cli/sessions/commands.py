@@ -26,6 +26,7 @@ from ..store_flags import error_text
 from ..terminal import counted, printable
 from . import display
 from .approvals import answer, approve, deny
+from .choosing import child_option, load_agent
 from .context import context
 from .replay import replay
 from .rerun import rerun
@@ -64,18 +65,15 @@ def ls(as_json: bool, session_dir: str | None) -> None:
 @sessions.command()
 @click.argument("id")
 @click.option("--turn", type=int, metavar="N", help="Only this turn, from 0. The last is -1.")
-@click.option(
-    "--child", metavar="CALL_ID", default="", help="The sub-agent that this call started."
-)
+@child_option
 @store_options
-def show(id: str, turn: int | None, child: str, session_dir: str | None) -> None:
+def show(id: str, turn: int | None, child: str | None, session_dir: str | None) -> None:
     """Print a session's messages, turn by turn."""
-    snapshot = open_store(session_dir).load(id)
-    snapshot = snapshot.child(child) if child else snapshot
+    snapshot = load_agent(session_dir, id, child)
     if turn is not None and not -len(snapshot.turns) <= turn < len(snapshot.turns):
         problem = f'"{id}" has no turn {turn}. It has {len(snapshot.turns)}, from 0.'
         raise click.BadParameter(problem, param_hint="--turn")
-    for block in display.session(id, snapshot, turn, child):
+    for block in display.session(id, snapshot, turn, child or ""):
         _say(block)
 
 

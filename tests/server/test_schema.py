@@ -8,13 +8,14 @@ from tests.support.live_server import say
 
 
 @pytest.mark.anyio
-async def test_schemathesis_finds_no_server_error(api, store, tmp_path):
+async def test_schemathesis_finds_no_server_error(api, store, tmp_path, caplog):
     client = await api()
     await say(client, "hi", "demo")
     # Most generated ids name no session, so most requests are given one that does.
     (tmp_path / "schemathesis.toml").write_text(
         '[dictionaries.ids]\nvalues = ["demo"]\n'
         '[parameters]\n"path.id" = { dictionary = "ids", probability = 0.8 }\n'
+        '"body.threadId" = { dictionary = "ids", probability = 0.8 }\n'
         '[[operations]]\ninclude-method = "DELETE"\nparameters = { "path.id" = "other" }\n'
     )
     process = await asyncio.create_subprocess_exec(
@@ -30,5 +31,6 @@ async def test_schemathesis_finds_no_server_error(api, store, tmp_path):
     )
     report = (await process.communicate())[0].decode()
     assert process.returncode == 0, report
-    assert "Tested: 12" in report
+    assert "Tested: 13" in report
+    assert not caplog.text  # A failure inside a stream is logged, and its status is still 200.
     assert len(store.load("demo").turns) > 1

@@ -52,7 +52,7 @@ class LiveTurn:
 
     async def own_events(self) -> AsyncIterator[Event | None]:
         """Those from now on, without sub-agents', for another protocol. None marks a silence."""
-        self._readers.append(reader := asyncio.Queue())
+        self._readers.append(reader := asyncio.Queue[Event | None]())
         try:
             while not (self._over.is_set() and reader.empty()):
                 try:
