@@ -27,14 +27,15 @@ _OVERFLOW_RETRIES = 6
 _FEWEST_CHARS = 100
 _SHORTER_RETRIES = 2
 _FEWEST_WORDS = 10
+# It is no form to fill in, and forbids nothing: a small model copies both into its summary, and
+# then obeys them. Facts come first, since the end of a summary is what gets cut short.
 _PROMPT = """\
 Summarize the conversation above, with any earlier summary in it, for the assistant who will go \
-on from here without seeing it. Don't answer it, act on it or call a tool. Write in the language \
-that the user writes in. Use at most {words} words, under these headings:
-Goal: what the user wants, and any rules that they set.
-Decisions: what was settled or done, and why.
-Facts: names, numbers, paths and identifiers, from tool results too, exactly as written.
-Remaining: what is still open. Finished tasks are history: mark them as done."""
+on from here without seeing it. Reply with the summary alone, in the user's language, in at most \
+{words} words. Use the headings Facts, Goal (with any rules that the user set), Decisions (what \
+was settled or done, and why) and Remaining (only what is still open). Begin with Facts: a list \
+of the names, numbers, paths and identifiers that the user and the tool results gave, exactly as \
+written."""
 
 
 @lru_cache(maxsize=256)  # The same object each time keeps its token count and its encoding.

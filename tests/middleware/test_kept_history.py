@@ -175,7 +175,7 @@ async def test_a_copy_of_the_history_does_not_become_part_of_the_summary():
 
 async def test_the_summariser_is_asked_to_keep_the_users_language():
     snapshot = await scripted(AutoCompact()).compact(history(4))
-    assert "language that the user writes in" in snapshot.sent(0)[-1].text
+    assert "in the user's language" in snapshot.sent(0)[-1].text
 
 
 async def test_the_summariser_reads_results_where_the_request_had_stubs():
