@@ -22,4 +22,4 @@ request_option = click.option(
 def load_agent(session_dir: str | None, id: str, child: str | None) -> RunSnapshot:
     """The session's snapshot, or that of the sub-agent which --child names."""
     snapshot = open_store(session_dir).load(id)
-    return snapshot if child is None else snapshot.child(child)
+    return snapshot.child(child) if child else snapshot

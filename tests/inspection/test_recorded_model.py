@@ -104,7 +104,7 @@ def test_sub_agents_may_ask_in_any_order_and_their_mismatch_fails_the_run():
     assert sorted(texts(again)) == sorted(texts(recorded))
 
     model = RecordedModel(recorded)
-    with pytest.raises(RecordMismatchError, match=r"(?s)of the sub-agent call_1_.*\+  Sleep\."):
+    with pytest.raises(RecordMismatchError, match=r"(?s)^[^:]*sub-agent call_1_.*\+  Sleep\."):
         team(model, model, "Sleep.").run_turn_sync(RunSnapshot(), "Go")
 
 
