@@ -194,12 +194,12 @@ def running(*command, **options):
 
 
 @contextmanager
-def serving(model_port, folder):
+def serving(model_port, folder, **variables):
     command = shutil.which("harness", path=Path(sys.executable).parent)
     words = f"serve --port 0 --model stand-in --base-url http://127.0.0.1:{model_port}/v1".split()
     env = {name: value for name, value in os.environ.items() if not name.startswith("HARNESS_")}
     env |= {f"XDG_{kind}_HOME": folder for kind in ("CONFIG", "DATA", "STATE")}
-    env["HARNESS_OFFLINE"] = "1"
+    env |= {"HARNESS_OFFLINE": "1", **variables}
     words += ["--session-dir", "sessions", "--trust-loopback"]
     with running(command, *words, cwd=folder, env=env, stderr=subprocess.STDOUT) as server:
         for line in server.stdout:
