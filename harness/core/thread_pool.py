@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_Jobs = SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]
+_Jobs = SimpleQueue[Callable[[], None] | None]
 
 
 class ThreadPool(ThreadPoolExecutor):
@@ -34,13 +34,17 @@ class ThreadPool(ThreadPoolExecutor):
         weakref.finalize(self, self._jobs.put, None).atexit = False
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        self.start(partial(settle, future, partial(function, *args, **kwargs)))
+        return future
+
+    def start(self, job: Callable[[], None]) -> None:
+        """Run a job that never raises, and that reports its end by itself."""
         try:
             self._idle.pop()
         except IndexError:
             self._add_thread()
-        future: Future[T] = Future()
-        self._jobs.put((future, partial(function, *args, **kwargs)))
-        return future
+        self._jobs.put(job)
 
     def _add_thread(self) -> None:
         with self._starting:
@@ -88,7 +92,7 @@ def settle(future: Future[T], function: Callable[[], T]) -> None:
 
 def _work(jobs: _Jobs, idle: deque[None]) -> None:
     while job := jobs.get():
-        settle(*job)
+        job()
         del job  # Or an idle thread would keep a whole session in memory.
         idle.append(None)
     jobs.put(None)  # The pool is gone, which the next thread must learn too.

@@ -8,15 +8,15 @@ import inspect
 import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from .blocking_caller import BlockingCaller, current_caller
 from .errors import HarnessError
 from .loop_pool import LoopPool
-from .thread_pool import OutlivingExecutor, ThreadPool, settle
+from .thread_pool import OutlivingExecutor, ThreadPool
 
 T = TypeVar("T")
 
@@ -75,8 +75,9 @@ def _context_with_this_task() -> contextvars.Context:
 
 def in_storage_thread(function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
     """Run storage work on threads of its own, which no hung tool can take up."""
-    context = _context_with_this_task()
-    return asyncio.wrap_future(_storage_threads().submit(context.run, function, *args))
+    future, job = _job(partial(_context_with_this_task().run, function, *args))
+    _storage_threads().start(job)
+    return future
 
 
 def in_own_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T]:
@@ -85,11 +86,8 @@ def in_own_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T
     Use it in place of `asyncio.to_thread`, whose pool hung tools can fill, and which fails once
     the main thread has returned.
     """
-    future: Future[T] = Future()
-    run = contextvars.copy_context().run
-    thread = threading.Thread(
-        target=run, args=[settle, future, lambda: function(*args)], daemon=True
-    )
+    future, job = _job(partial(contextvars.copy_context().run, function, *args))
+    thread = threading.Thread(target=job, daemon=True)
     try:
         thread.start()
     except RuntimeError as error:
@@ -99,7 +97,34 @@ def in_own_thread(function: Callable[..., T], /, *args: Any) -> asyncio.Future[T
         ) from error
     if (started := started_threads.get()) is not None:
         started.append(thread)
-    return asyncio.wrap_future(future)
+    return future
+
+
+def _job(function: Callable[[], T]) -> tuple[asyncio.Future[T], Callable[[], None]]:
+    """A future of this loop, and what another thread runs to give it the function's outcome.
+
+    `asyncio.wrap_future` does the same through a second future, at twice the cost.
+    """
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[T] = loop.create_future()
+
+    def deliver(setter: Callable[[Any], None], outcome: object) -> None:
+        if not future.cancelled():
+            setter(outcome)
+
+    def job() -> None:
+        if future.cancelled():
+            return
+        try:
+            delivery = partial(deliver, future.set_result, function())
+        except StopIteration:  # A future refuses it, and would never finish.
+            delivery = partial(deliver, future.set_exception, RuntimeError("StopIteration"))
+        except BaseException as error:
+            delivery = partial(deliver, future.set_exception, error)
+        with suppress(RuntimeError):  # The loop is closed, so nobody waits.
+            loop.call_soon_threadsafe(delivery)
+
+    return future, job
 
 
 def keep_default_executor_working() -> None:

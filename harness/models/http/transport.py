@@ -21,6 +21,7 @@ import httpx2
 _IDLE_SECONDS = 5
 _MAX_HEAD_BYTES = 1_000_000
 _MAX_UNREAD_BYTES = 1_000_000
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _HEADER = re.compile(rb"[\w!#$%&'*+.^`|~-]+: [^\0\r\n]*")
 
 
@@ -88,7 +89,7 @@ class _Connection(asyncio.Protocol):
         """The loop may have been blocked, and not yet have seen the expiry or the server leave."""
         if not self._expiry or self.socket.is_closing():
             return False
-        with selectors.DefaultSelector() as selector:
+        with _Selector() as selector:
             selector.register(self.socket.get_extra_info("socket"), selectors.EVENT_READ)
             has_news = selector.select(0)
         return not has_news and asyncio.get_running_loop().time() < self._expiry.when()
