@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -16,7 +17,7 @@ from .usage import Usage
 
 def fields_json(event: object) -> dict[str, Any]:
     """The fields of any event, also of a class that a middleware defines."""
-    names = [each.name for each in fields(event)] if is_dataclass(event) else vars(event)
+    names = _field_names(type(event)) if is_dataclass(event) else vars(event)
     return {name: _json_of(getattr(event, name)) for name in names}
 
 
@@ -44,6 +45,11 @@ def answer_json(snapshot: RunSnapshot, turn: int | None = None) -> dict[str, Any
         "pending": [*map(_with_defaults, snapshot.pending if turn == last else ())],
         "usage": _with_defaults(Usage() if turn is None else snapshot.usage_of(turn)),
     }
+
+
+@cache
+def _field_names(cls: Any) -> list[str]:
+    return [each.name for each in fields(cls)]
 
 
 def _with_defaults(record: Record) -> dict[str, Any]:

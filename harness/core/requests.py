@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from .messages import Message
-from .records import Record, digest, plain
+from .records import Record, digest
 from .usage import Usage
 
 Part = tuple[int, int] | str | tuple[int, int, int]
@@ -41,9 +41,9 @@ class Setup(Record):
 
 
 def _setup_blobs(setup: Setup) -> dict[str, Any]:
-    tools = plain(setup.tools)
-    data = setup.to_json() | {"tools": digest(tools)}
-    return {digest(tools): tools, digest(data): data}
+    tools = [each.memo("json", ToolSpec.to_json) for each in setup.tools]
+    data = setup.json_without("tools") | {"tools": digest(tools)}
+    return {data["tools"]: tools, digest(data): data}
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import socket
 import sys
@@ -19,6 +20,7 @@ from .api.live_turns import LiveTurns
 _BACKLOG = 4096
 _OPEN_FILES = 65_536
 _GRACE_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Server(uvicorn.Server):
@@ -70,6 +72,9 @@ def serve_app(app: FastAPI, listener: socket.socket) -> None:
     threading.Thread(target=counter_at_hand, daemon=True).start()
     # uvicorn raises the signal again at its end, and the default would skip the caller's clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # The collector would take a tenth of the CPU, mostly on modules and on turns still under way.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     Server(app).run([listener])
 
 

@@ -53,7 +53,7 @@ class Transport(httpx2.AsyncBaseTransport):
         await asyncio.sleep(0)  # The loop closes the sockets on its next pass.
 
     async def _connect(
-        self, url: httpx2.URL, known: set[_Connection], seconds: float | None
+        self, url: httpx2.URL, known: set[_Connection], seconds: float
     ) -> _Connection:
         if url.scheme not in ("http", "https"):
             raise httpx2.UnsupportedProtocol(f"{url.scheme!r:.40} is neither http nor https")
@@ -94,7 +94,7 @@ class _Connection(asyncio.Protocol):
             has_news = selector.select(0)
         return not has_news and asyncio.get_running_loop().time() < self._expiry.when()
 
-    def send(self, head: bytes, body: bytes, timeout: float | None) -> _Incoming:
+    def send(self, head: bytes, body: bytes, timeout: float) -> _Incoming:
         if self._expiry:
             self._expiry.cancel()
         self._incoming, self._expiry = _Incoming(self, timeout), None
@@ -133,7 +133,7 @@ class _Connection(asyncio.Protocol):
 class _Incoming(httpx2.AsyncByteStream):
     """One response as it arrives. The parser calls the methods whose names start with `on_`."""
 
-    def __init__(self, connection: _Connection, timeout: float | None) -> None:
+    def __init__(self, connection: _Connection, timeout: float) -> None:
         self.status = 0
         """Set once the head is whole."""
         self.headers: list[tuple[bytes, bytes]] = []
@@ -143,6 +143,7 @@ class _Incoming(httpx2.AsyncByteStream):
         self._is_whole = self._keeps_alive = False
         self._error: Exception | None = None
         self._arrived = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
         self._parser = httptools.HttpResponseParser(self)
         # These protect a server from smuggled requests. A client should read what it can.
         self._parser.set_dangerous_leniencies(
@@ -162,19 +163,23 @@ class _Incoming(httpx2.AsyncByteStream):
             yield data
 
     async def aclose(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         self._connection.release(self, keep=self._keeps_alive and not self._unread)
 
     async def wait_for(self, condition: Callable[[], object]) -> None:
         """What came before a failure is given first, since it may be the whole reply."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._timeout
         while not condition():
             if self._error:
                 raise self._error
+            if loop.time() >= deadline:
+                raise httpx2.ReadTimeout("the server stayed silent")
+            # An earlier wait's timer will do: a new one would cost more than parsing a piece.
+            self._timer = self._timer or loop.call_at(deadline, self._wake)
             self._arrived.clear()
-            try:
-                async with asyncio.timeout(self._timeout):
-                    await self._arrived.wait()
-            except TimeoutError:
-                raise httpx2.ReadTimeout("the server stayed silent") from None
+            await self._arrived.wait()
 
     def feed(self, data: bytes) -> None:
         try:
@@ -212,6 +217,10 @@ class _Incoming(httpx2.AsyncByteStream):
     def on_message_complete(self) -> None:
         if self.status:
             self._is_whole, self._keeps_alive = True, self._parser.should_keep_alive()
+
+    def _wake(self) -> None:
+        self._timer = None
+        self._arrived.set()
 
     def _fail(self, reason: str) -> None:
         self._error = self._error or httpx2.ReadError(reason)

@@ -48,7 +48,8 @@ class _Slot(NamedTuple):
     """One place in a phrase: the words that fit it, and how many others may come first."""
 
     gap: int
-    choices: frozenset[_Choice]
+    choices: dict[str, set[_Choice]]
+    """By their first word."""
 
 
 _Row = tuple[_Slot, ...]
@@ -80,9 +81,11 @@ class Phrasebook:
             if part.startswith("~"):
                 gap = int(part[1:])
             else:
-                slots.append(_Slot(gap, frozenset(self._choices(part.split("|")))))
+                slots.append(slot := _Slot(gap, {}))
+                for choice in self._choices(part.split("|")):
+                    slot.choices.setdefault(choice[0], set()).add(choice)
+                    self._known.update(choice)
                 gap = 0
-        self._known.update(word for slot in slots for choice in slot.choices for word in choice)
         return tuple(slots)
 
     def _choices(self, names: list[str]) -> Iterator[_Choice]:
@@ -148,6 +151,9 @@ class Passage:
 
     def find(self, phrasing: Phrasing) -> list[range]:
         """The places of the words of each match."""
+        for slot in phrasing[0]:  # Most phrasings fail here, at little cost.
+            if self._places.keys().isdisjoint(slot.choices.keys()):
+                return []
         first, *others = phrasing
         found = [(match, match) for match in self._find_row(first)]
         for row in others:
@@ -188,8 +194,9 @@ class Passage:
     def _matches(self, slot: _Slot) -> list[tuple[int, int]]:
         return sorted(
             (at + len(choice), at)
-            for choice in slot.choices
-            for at in self._places.get(choice[0], ())
+            for word in slot.choices.keys() & self._places.keys()
+            for choice in slot.choices[word]
+            for at in self._places[word]
             if tuple(self._words[at : at + len(choice)]) == choice
         )
 

@@ -6,7 +6,6 @@ import asyncio
 import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -43,6 +42,7 @@ class Feed:
         self._reply: dict[str, list[str]] = {"text": [], "reasoning": []}
         self._last: bytes | None = None
         self._changed = asyncio.Event()
+        self._heartbeat: asyncio.TimerHandle | None = None
 
     async def add(self, event: events.Event) -> None:
         if not event.path:
@@ -61,6 +61,8 @@ class Feed:
 
     def close(self, last: bytes) -> None:
         self._last = last
+        if self._heartbeat:
+            self._heartbeat.cancel()
         self._changed.set()
 
     async def read(
@@ -93,11 +95,16 @@ class Feed:
         return frame(f"{self._name}-{self._count}", "reset", reply)
 
     async def _changes_soon(self) -> bool:
+        """False if it was time for a heartbeat first. One timer serves many waits."""
+        count, loop = self._count, asyncio.get_running_loop()
+        self._heartbeat = self._heartbeat or loop.call_later(HEARTBEAT_SECONDS, self._beat)
         self._changed.clear()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HEARTBEAT_SECONDS):
-                return await self._changed.wait()
-        return False
+        await self._changed.wait()
+        return self._count > count or bool(self._last)
+
+    def _beat(self) -> None:
+        self._heartbeat = None
+        self._changed.set()
 
     def _follow_reply(self, event: events.Event) -> None:
         """The reply under way is the one thing that a late client can't get from the store."""
