@@ -67,7 +67,9 @@ def cancelled_at_start() -> Failure:
 
 def key_reused() -> Failure:
     return Failure(
-        422, "key_reused", "This Idempotency-Key came with another message. Use a new key."
+        422,
+        "key_reused",
+        "This Idempotency-Key, or AG-UI message id, came with another message. Use a new one.",
     )
 
 

@@ -51,7 +51,10 @@ class LiveTurn:
             await self.feed.add(event)
 
     async def own_events(self) -> AsyncIterator[Event | None]:
-        """Those from now on, without sub-agents', for another protocol. None marks a silence."""
+        """Those from now on, without sub-agents', for another protocol. None marks a silence.
+
+        A caller that reads as soon as it has started the turn misses none.
+        """
         self._readers.append(reader := asyncio.Queue[Event | None]())
         try:
             while not (self._over.is_set() and reader.empty()):

@@ -9,6 +9,7 @@ from ag_ui import core as ag
 from harness.core.errors import ConfigError
 from harness.core.files import File
 from harness.core.messages import REJECTED, Image, Message
+from harness.core.records import well_formed
 from harness.core.snapshot import RunSnapshot
 
 from ..bodies import MAX_FILES, NewFile
@@ -46,7 +47,7 @@ def read_content(contents: Iterable[str | list[ag.ContentPart]]) -> Message:
                 case ag.TextPart(text=text):
                     texts.append(text)
                 case ag.ImagePart(source=ag.UrlSource(value=url)) if url.startswith("https://"):
-                    images.append(Image(url))
+                    images.append(Image(well_formed(url)))
                 case ag.ImagePart(source=ag.DataSource()) | ag.DocumentPart(source=ag.DataSource()):
                     name = part.metadata.get("filename") if isinstance(part.metadata, dict) else ""
                     files.append(NewFile(name=str(name or "file"), data=part.source.value).read())

@@ -42,7 +42,8 @@ class RunInput:
         tools = [ToolSpec(t.name, t.description, t.parameters or {}) for t in body.tools or ()]
         given = cls(tools)
         if new := _unanswered(body.messages, snapshot):
-            given.message, given.key = read_content(each.content for each in new), new[-1].id
+            given.message = read_content(each.content for each in new)
+            given.key = well_formed(new[-1].id) or None
         waiting = {call.id for call in snapshot.pending if call.kind == "result"}
         for message in body.messages:
             if isinstance(message, ag.ToolMessage) and message.tool_call_id in waiting:
