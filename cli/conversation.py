@@ -22,9 +22,10 @@ from .store_flags import store_flags
 from .wording import kept_limits, program
 
 if TYPE_CHECKING:
-    from harness import Approval, Approver, File, Image, RunSnapshot
+    from harness import Approval, Approver, File, Image, Message, RunSnapshot
     from harness.config import WorkspaceHost
     from harness.sessions import HeldStore, JournalStore
+    from harness.tools import Skill
 
 
 @contextmanager
@@ -73,6 +74,16 @@ class Conversation:
         host = self._host or self._open_host()
         host.approver = self.approver
         return host
+
+    @property
+    def has_host(self) -> bool:
+        """Whether the Host is open, so that using it takes no time."""
+        return self._host is not None
+
+    @property
+    def skills(self) -> dict[str, Skill]:
+        """The skills that the user may ask for, by name."""
+        return (self._host or self._open_host()).skills
 
     @property
     def snapshot(self) -> RunSnapshot:
@@ -134,8 +145,15 @@ class Conversation:
         """Send this PDF, text file or picture with the next message."""
         self._files.append(harness.File.from_file(path))
 
-    async def send(self, text: str, **options: Any) -> RunSnapshot:
-        message = harness.Message.user(text, images=self._images, files=self._files)
+    def attach_text(self, name: str, text: str) -> None:
+        """Send this text with the next message, as a file of that name."""
+        self._files.append(harness.File(name, "text/plain", text))
+
+    async def send(self, message: str | Message, **options: Any) -> RunSnapshot:
+        if isinstance(message, str):
+            message = harness.Message.user(message)
+        images, files = (*message.images, *self._images), (*message.files, *self._files)
+        message = replace(message, images=images, files=files)
         self._images, self._files = [], []
         self.id = self._held.hold() if self.id is None else self.id
         return await self.host.send(self.id, message, **options)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from harness import ConfigError, config, sessions
+from harness import ConfigError, HarnessError, config, sessions
 from harness.config import SETTINGS, Setting
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from harness.sessions import JournalStore
 
 F = TypeVar("F", bound=Callable[..., Any])
+_MAX_COMPLETIONS = 1000
 
 
 def store_options(command: F) -> F:
@@ -55,7 +56,13 @@ def setting_options(*settings: Setting) -> Callable[[F], F]:
 def conversation_options(command: F) -> F:
     """Adds every setting, for `settings_from`, and `session`, `latest` and `session_dir`."""
     option = partial(click.option, callback=_nearest_flag)
-    session = option("--session", "-s", metavar="ID", help="Open this session, or start it.")
+    session = option(
+        "--session",
+        "-s",
+        metavar="ID",
+        shell_complete=session_ids,
+        help="Open this session, or start it.",
+    )
     latest = option(
         "--continue", "-c", "latest", is_flag=True, help="Open this folder's latest session."
     )
@@ -79,6 +86,15 @@ def given_settings(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def open_store(session_dir: str | None) -> JournalStore:
     return sessions.open_store(session_dir)
+
+
+def session_ids(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    """For the shell's completion, which has no place to show an error."""
+    try:
+        infos = open_store(context.params.get("session_dir")).list(typed, _MAX_COMPLETIONS)
+    except (HarnessError, OSError):
+        return []
+    return [info.id for info in infos]
 
 
 def refuse_chat_options(options: dict[str, Any], why: str, but: Sequence[str] = ()) -> None:

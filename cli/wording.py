@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from harness.config import SETTINGS
 
 from .calls import call_line
+from .terminal import one_line
 
 if TYPE_CHECKING:
     from harness import Event, RunSnapshot, ToolCall
@@ -32,6 +34,15 @@ def model_and_place(settings: Settings) -> str:
     connection = settings.connection()
     where = f"at {connection.endpoint}" if connection else "on this machine"
     return f"{settings.model} {where}"
+
+
+def short_folder(folder: str, width: int) -> str:
+    """With ~ for the home folder, and without its start if it is still too long."""
+    home = os.path.expanduser("~").rstrip(os.sep)
+    if home and (folder + os.sep).startswith(home + os.sep):
+        folder = "~" + folder.removeprefix(home)
+    folder = one_line(folder[-1000:], 8000)
+    return folder if len(folder) <= width else "…" + folder[1 - width :]
 
 
 def warning_for(event: Event) -> str | None:

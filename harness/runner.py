@@ -127,6 +127,7 @@ class Runner(Closeable):
         tools, middleware = listed("tools", tools), listed("middleware", middleware)
         self.tools = tuple(each if isinstance(each, Tool) else tool(each) for each in tools)
         self.middleware = checked(middleware)
+        self.max_steps = max_steps
 
         async def counter() -> TokenCounter:
             return token_counter or await best_counter()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from prompt_toolkit.formatted_text import StyleAndTextTuples as Row
 from prompt_toolkit.utils import get_cwidth
 
-from ..terminal import Style, printable
+from ..terminal import Line, Style, printable
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})")
 _LIVE_LINES = 60
@@ -45,6 +45,17 @@ class Prose:
         from .markdown import rendered
 
         return rendered(self.text, width) or Plain(self.text).rows(width)
+
+
+@dataclass(frozen=True)
+class Clipped:
+    """Lines that take one row each, however long they are."""
+
+    lines: tuple[Line, ...]
+
+    def rows(self, width: int) -> list[Row]:
+        plain = (Plain(line.text[: 2 * width], toolkit_style(line.style)) for line in self.lines)
+        return [each.rows(width)[0] for each in plain]
 
 
 Block = Plain | Prose

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from harness import HarnessError, config, sessions
+from harness import HarnessError, MaxStepsError, config, sessions
 from harness.sessions import input_history
 
 from ..child_steps import listening
@@ -19,11 +19,17 @@ from ..folders import belongs_elsewhere, settle_folder
 from ..printer import Printer
 from ..questions import answer_questions, is_question
 from ..store_flags import error_text
+from ..terminal import counted
 from ..waiting import report_waiting
 from ..wording import in_flight, model_in_use
-from .commands import is_command, run_command
+from .commands import run_command
 from .front import Front
-from .typed_lines import as_message
+from .mentions import message_from
+from .typed_lines import TypedLine
+from .user_commands import run_shell_command
+
+if TYPE_CHECKING:
+    from harness import Message
 
 _RECAP_TURNS = 3
 _RECAP_MESSAGES = 12
@@ -36,6 +42,8 @@ class Chat:
     def __init__(self, conversation: Conversation, front: Front) -> None:
         self.conversation = conversation
         self.front = front
+        self.next_session: str | None = None
+        """The session that the person left this chat for."""
         self._leaving = False
         self._failed = False
         self._incomplete = False
@@ -62,12 +70,20 @@ class Chat:
         if self._work:
             self._work.cancel()
 
-    def leave(self) -> None:
-        self._leaving = True
+    def leave(self, for_session: str | None = None) -> None:
+        self._leaving, self.next_session = True, for_session
 
-    async def send(self, text: str) -> None:
+    async def send(self, message: str | Message) -> None:
         await self._settle_folder()
-        await self._turn(partial(self.conversation.send, text))
+        await self._turn(partial(self.conversation.send, message))
+
+    async def send_line(self, line: TypedLine, skill_request: Message | None = None) -> None:
+        """Piped text may be anyone's, so only a person's @ reads a file."""
+        if self.front.interactive:
+            folder = self.conversation.settings.folder
+            await self.send(message_from(line, folder, self.front.note, skill_request))
+        else:
+            await self.send(skill_request or line.message_text)
 
     async def resume(self) -> None:
         if moved := self.conversation.return_to_workspace():
@@ -89,7 +105,7 @@ class Chat:
         conversation, front = self.conversation, self.front
         front.note(model_in_use(conversation.settings))
         if front.interactive:
-            front.note("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.")
+            front.note("/help lists the commands. Esc stops an answer, and Ctrl-D leaves.")
         if conversation.is_empty:
             if conversation.id:
                 front.note(f'Starting session "{conversation.id}".')
@@ -125,14 +141,20 @@ class Chat:
     async def _converse(self) -> None:
         warming = asyncio.create_task(self._warm_up())  # It starts once the prompt is drawn.
         while not self._leaving and (line := await self.front.read()) is not None:
-            if line.strip():
-                await self._attempt(self._take(line.rstrip(), warming))
+            if line.text.strip():
+                await self._attempt(self._take(line, warming))
+        await warming  # It may be opening the Host, which is closed next.
 
     async def _warm_up(self) -> None:
         """Do now, while nobody is waiting, what would hold up the first turn."""
         if self.front.interactive:
             await asyncio.to_thread(_load_what_a_turn_needs)
+            await asyncio.to_thread(self._open_host)
             await asyncio.to_thread(self._tidy_input_history)
+
+    def _open_host(self) -> None:
+        with suppress(HarnessError):  # The first turn tries again, and reports it.
+            _ = self.conversation.host
 
     def _tidy_input_history(self) -> None:
         """Drop the lines of sessions that are no longer in the store, if that can be told."""
@@ -140,16 +162,19 @@ class Chat:
             store = self.conversation.store
             input_history.remove_lines_of_missing_sessions(store.location, store.__contains__)
 
-    async def _take(self, line: str, warming: asyncio.Task[None]) -> None:
+    async def _take(self, line: TypedLine, warming: asyncio.Task[None]) -> None:
         await asyncio.shield(warming)  # Two threads that import at once can see half a module.
-        if is_command(line):
+        if line.is_command:
             await run_command(self, line)
+        elif line.is_shell_command and self.front.interactive:
+            await run_shell_command(self, line.text)
         else:
-            await self.send(as_message(line))
+            await self.send_line(line)
 
     async def _attempt(self, work: Coroutine[Any, Any, None]) -> None:
         """Run a turn or a command. The chat outlives its failure or interruption."""
         self._work = asyncio.create_task(work)
+        self._work.add_done_callback(lambda _: self.front.show_stopped())
         try:
             await self._work
         except HarnessError as error:
@@ -166,6 +191,25 @@ class Chat:
             self.front.note(f"Stopped. {_GO_ON}" if unfinished else "Stopped.")
 
     async def _turn(self, run: Callable[..., Awaitable[object]]) -> None:
+        """Run a turn, and at its step limit offer another."""
+        while True:
+            try:
+                await self._run_turn(run)
+            except MaxStepsError:
+                if not self.front.interactive:
+                    raise
+            if not await self._goes_on_past_the_limit():
+                return
+            run = partial(self.conversation.send, "Go on.")
+
+    async def _goes_on_past_the_limit(self) -> bool:
+        conversation = self.conversation
+        if conversation.snapshot.turns[-1].stop_reason != "max_steps":
+            return False
+        steps = counted(conversation.host.runner.max_steps, "step")
+        return await self.front.confirm(f"The turn has used its {steps}. Go on?")
+
+    async def _run_turn(self, run: Callable[..., Awaitable[object]]) -> None:
         self.conversation.approver = self.front.approver
         front = self.front
         options = listening(front.hear, front.note, with_calls=True) | {"inbox": front.inbox}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from harness import Approver, Event, Inbox, Message, ToolCall
+
+    from .typed_lines import TypedLine
 
 
 class Front(Protocol):
@@ -32,17 +34,23 @@ class Front(Protocol):
     def stepped_aside(self) -> AbstractAsyncContextManager[object]:
         """Entered while another program, such as an editor, has the terminal."""
 
-    async def read(self) -> str | None:
+    async def read(self) -> TypedLine | None:
         """The next message or command, or None to leave."""
 
     async def confirm(self, question: str) -> bool:
-        """False if there is nobody to ask."""
+        """False if there is nobody to ask. An answer in other words is the next line."""
 
     async def ask(self, prompt: str) -> str | None:
         """A line in answer, or None if the person backs out or there is nobody to ask."""
 
+    def running(self, title: str) -> AbstractContextManager[Callable[[str], None]]:
+        """Entered while a command of the user's runs. It gives what takes each piece of output."""
+
     def hear(self, event: Event) -> None:
         """Show a step of the running turn."""
+
+    def show_stopped(self) -> None:
+        """Show the calls that were running when the work ended, with their output so far."""
 
     def replay(self, messages: Iterable[Message], *, brief: bool = False) -> None:
         """Show stored messages. `brief` cuts long ones."""

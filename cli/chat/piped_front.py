@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 from ..piped import in_background, piped_lines
 from ..printer import Printer
+from .typed_lines import TypedLine
 
 
 class PipedFront(Printer):
@@ -26,8 +27,15 @@ class PipedFront(Printer):
     def stepped_aside(self) -> nullcontext[None]:
         return nullcontext()
 
-    async def read(self) -> str | None:
-        return await asyncio.wrap_future(in_background(lambda: next(self._lines, None)))
+    def running(self, title: str) -> nullcontext[Callable[[str], None]]:
+        return nullcontext(lambda output: None)
+
+    def show_stopped(self) -> None:
+        pass
+
+    async def read(self) -> TypedLine | None:
+        line = await asyncio.wrap_future(in_background(lambda: next(self._lines, None)))
+        return None if line is None else TypedLine(line.rstrip(), line.rstrip())
 
     async def confirm(self, question: str) -> bool:
         return False

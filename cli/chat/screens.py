@@ -15,15 +15,15 @@ from prompt_toolkit.layout import UIContent, UIControl, Window
 from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 
 from ..terminal import printable
-from .blocks import Block, Plain, Prose
+from .blocks import Block, Clipped, Plain, Prose
 
 if TYPE_CHECKING:
     from prompt_toolkit.layout.controls import GetLinePrefixCallable
 
 _WHEEL_ROWS = 3
 
-Unfinished = Callable[[], Block | None]
-"""Gives the block that is still streaming."""
+Unfinished = Callable[[], Block | Clipped | None]
+"""Gives what is still changing: the block that streams, or the calls that run."""
 
 
 class Screen(Protocol):
@@ -38,6 +38,9 @@ class Screen(Protocol):
 
     def add(self, blocks: list[Block], app: Application[None]) -> None:
         """Called just before the application is drawn."""
+
+    def erase_above(self, rows: int, app: Application[None]) -> None:
+        """Clear the rows that the application gained when a narrower terminal wrapped it."""
 
     def follow(self) -> None:
         """Go to the newest text."""
@@ -106,6 +109,11 @@ class ScrollingScreen:
             else:  # The terminal wraps it, so that a long command can be copied in one piece.
                 app.print_text([(block.style, printable(block.text)), ("", "\n")])
 
+    def erase_above(self, rows: int, app: Application[None]) -> None:
+        app.renderer.erase()
+        app.output.cursor_up(rows)
+        app.output.erase_down()
+
     def follow(self) -> None:
         pass
 
@@ -132,6 +140,9 @@ class FullScreen:
 
     def add(self, blocks: list[Block], app: Application[None]) -> None:
         self._blocks += blocks
+
+    def erase_above(self, rows: int, app: Application[None]) -> None:
+        pass
 
     def follow(self) -> None:
         self._top = None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,25 +20,31 @@ from prompt_toolkit.layout.dimension import Dimension
 from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.output import create_output
 from prompt_toolkit.renderer import CPR_Support
+from prompt_toolkit.utils import get_cwidth
 from prompt_toolkit.widgets import SearchToolbar
 
+from ..calls import call_line, diff_of, is_folded, result_lines
 from ..printer import PROMPT, Printer
-from ..terminal import Style, one_line
-from .blocks import Block, BlockSplitter, Plain, toolkit_style
+from ..terminal import Line, Style, one_line
+from .blocks import Block, BlockSplitter, Clipped, Plain, toolkit_style
 from .commands import COMMANDS
 from .history import SessionHistory
-from .input_line import input_buffer
+from .input_line import InputLine
+from .mentions import message_from
+from .running_calls import RunningCall, RunningCalls
 from .screens import FullScreen, Screen, ScrollingScreen
 from .status import Status
-from .typed_lines import TypedLines
+from .typed_lines import TypedLine, TypedLines
 
 if TYPE_CHECKING:
-    from harness import Approver, Event
+    from harness import Approver, Event, Message, ToolCall
 
     from ..conversation import Conversation
 
 _DIFF_STYLES = {"  | +": "fg:ansigreen", "  | -": "fg:ansired"}
 _WAITING_SHOWN = 3
+_LIVE_REASONING = 2000
+_YES = ("", "y", "yes")
 
 
 @dataclass
@@ -56,22 +62,31 @@ class TerminalFront(Printer):
 
     interactive = True
 
-    def __init__(self, conversation: Conversation, full_screen: bool = False) -> None:
+    def __init__(self, conversation: Conversation, full_screen: bool, prompt: str) -> None:
         super().__init__()
-        self.inbox = TypedLines(on_taken=self._taken)
+        self.inbox = TypedLines(
+            self._taken, lambda line: message_from(line, conversation.settings.folder, self.note)
+        )
+        self._first_line = TypedLine(prompt, prompt) if prompt else None
         self._history = SessionHistory(conversation)
         self._status = Status(conversation)
         self._splitter = BlockSplitter()
+        self._running = RunningCalls()
+        self._folded: list[tuple[Message, ToolCall]] = []
+        """The results that Ctrl-O has still to expand."""
+        self._previewed = ""
+        self._bar_width = 0
         self._new: list[Block] = []
         self._question: _Question | None = None
         self._reading = False
         self._interrupt: Callable[[], None] = lambda: None
-        self._buffer = input_buffer(self._history)
+        self._input = InputLine(conversation, self._history)
+        self._buffer = self._input.buffer
         layout = FullScreen if full_screen else ScrollingScreen
-        self._screen: Screen = layout(lambda: self._splitter.unfinished)
+        self._screen: Screen = layout(self._unfinished)
         self._app = Application[None](
             self._layout(),
-            key_bindings=merge_key_bindings([self._keys(), self._screen.keys]),
+            key_bindings=merge_key_bindings([self._keys(), self._input.keys(), self._screen.keys]),
             full_screen=full_screen,
             mouse_support=full_screen,
             enable_page_navigation_bindings=False,
@@ -81,6 +96,7 @@ class TerminalFront(Printer):
             before_render=lambda _: self._before_drawing(),
             output=create_output(always_prefer_tty=True),
         )
+        self._app.ttimeoutlen = 0.05  # How long an Esc may be the start of another key.
         # A report of the cursor's row comes after the greeting has moved it, and making room from
         # that row would scroll the greeting out of sight.
         self._app.renderer.cpr_support = CPR_Support.NOT_SUPPORTED
@@ -108,7 +124,22 @@ class TerminalFront(Printer):
     def stepped_aside(self) -> AbstractAsyncContextManager[None]:
         return in_terminal()
 
-    async def read(self) -> str | None:
+    @contextmanager
+    def running(self, title: str) -> Iterator[Callable[[str], None]]:
+        self._running[title] = call = RunningCall(f"→ {one_line(title, 200)}")
+        self._app.invalidate()
+
+        def on_output(text: str) -> None:
+            call.add(text)
+            self._app.invalidate()
+
+        yield on_output
+        del self._running[title]  # One that is stopped stays, so that its output is kept.
+
+    async def read(self) -> TypedLine | None:
+        if self._first_line:  # Not before now: a turn that the greeting finishes would take it.
+            self.inbox.waiting.appendleft(self._first_line)
+            self._first_line = None
         self._status.stop_clock()
         self._reading = True
         self.note("")
@@ -119,7 +150,10 @@ class TerminalFront(Printer):
 
     async def confirm(self, question: str) -> bool:
         answer = await self.ask(f"{one_line(question)} [Y/n] ")
-        return answer is not None and answer.strip().lower() in ("", "y", "yes")
+        word = "n" if answer is None else answer.strip().rstrip(".!").lower()
+        if answer and word not in (*_YES, "n", "no"):
+            self.inbox.put(TypedLine(answer, answer))
+        return word in _YES
 
     async def ask(self, prompt: str) -> str | None:
         """A line begun after the question is shown, or None if the person backs out."""
@@ -133,6 +167,7 @@ class TerminalFront(Printer):
 
     def _show_question(self, text: str) -> None:
         heading, *lines = text.split("\n")
+        self._previewed = "\n".join(line.removeprefix("  | ") for line in lines)
         self.end_line()
         self._screen.follow()
         self._add(Plain(heading, "bold fg:ansiyellow"))
@@ -141,8 +176,52 @@ class TerminalFront(Printer):
     def hear(self, event: Event) -> None:
         self._history.store_taken()  # The first message of a chat has a session only now.
         self._status.hear(event)
+        self._follow_calls(event)
         super().hear(event)
         self._app.invalidate()
+
+    def show_stopped(self) -> None:
+        for call in self._running.values():
+            self._show_lines(call.lines(), remark=True)
+        self._running.clear()
+
+    def _follow_calls(self, event: Event) -> None:
+        from harness import events
+
+        match event:
+            case events.ToolCallDelta(index, name) if name:
+                self.end_line()
+                self._running.setdefault(index, RunningCall(f"→ {one_line(name)} …"))
+            case events.RequestFinished() | events.Retrying():
+                self._running.clear()
+            case events.ToolStarted(call):
+                self._running[call.id] = RunningCall(call_line(call))
+            case events.ToolProgress(call, text) if call.id in self._running:
+                self._running[call.id].add(text)
+            case events.ToolFinished(call, result):
+                self._running.pop(call.id, None)
+                if is_folded(result):
+                    self._folded.append((result, call))
+
+    def _unfinished(self) -> Block | Clipped | None:
+        if self._reasoning:
+            return Plain(self._reasoning[-_LIVE_REASONING:], "dim")
+        return self._splitter.unfinished or Clipped(tuple(self._running.lines()))
+
+    def _result_lines(self, result: Message) -> list[Line]:
+        """A diff that was approved a moment ago is not shown twice."""
+        return result_lines(result, with_diff=diff_of(result) not in self._previewed)
+
+    def _expand_last(self) -> None:
+        if self._folded:
+            self._screen.follow()
+            self.expand(*self._folded.pop())
+        else:
+            self.note("No result is left to expand. /expand N shows an earlier one.")
+
+    def _toggle_reasoning(self) -> None:
+        self.shows_reasoning = not self.shows_reasoning
+        self.note(f"Reasoning is {'shown' if self.shows_reasoning else 'hidden'} from now on.")
 
     def _end_stream(self) -> None:
         self._add(*self._splitter.finish())
@@ -162,9 +241,9 @@ class TerminalFront(Printer):
         self._new += blocks
         self._app.invalidate()
 
-    def _taken(self, line: str) -> None:
-        self._history.taken(line)
-        self._echo(line)
+    def _taken(self, line: TypedLine) -> None:
+        self._history.taken(line.text)
+        self._echo(line.shown)
 
     def _echo(self, line: str, prompt: str = PROMPT) -> None:
         self._line(prompt + line.replace("\n", "\n  "), "bold", remark=True)
@@ -178,6 +257,9 @@ class TerminalFront(Printer):
             self._interrupt()
 
     def _before_drawing(self) -> None:
+        if wrapped := max(self._bar_width - 1, 0) // max(self._app.output.get_size().columns, 1):
+            self._screen.erase_above(wrapped, self._app)
+        self._bar_width = 0
         blocks, self._new = self._new, []
         if blocks:
             self._screen.add(blocks, self._app)
@@ -207,12 +289,16 @@ class TerminalFront(Printer):
         return [("bold fg:ansicyan", PROMPT if self._reading else f"steer{PROMPT}")]
 
     def _bar(self) -> StyleAndTextTuples:
-        notes = [f"Queued: {one_line(x)}" for x in list(self.inbox.waiting)[-_WAITING_SHOWN:]]
+        waiting = list(self.inbox.waiting)[-_WAITING_SHOWN:]
+        notes = [f"Queued: {one_line(line.shown)}" for line in waiting]
         if self._question and not self._question.has_the_line:
             notes.append("A question waits. Send or clear this line first.")
         if self._screen.scrolled:
             notes.append("There is more below: Page Down, or Ctrl-End.")
-        return [*(("fg:ansiyellow", f"{x}\n") for x in notes), ("reverse", f" {self._status} ")]
+        columns = self._app.output.get_size().columns
+        status = self._status.text(columns - 2)
+        self._bar_width = min(get_cwidth(status) + 2, columns)
+        return [*(("fg:ansiyellow", f"{x}\n") for x in notes), ("reverse", f" {status} ")]
 
     def _asking(self) -> _Question | None:
         question = self._question
@@ -224,24 +310,36 @@ class TerminalFront(Printer):
         keys, typing = KeyBindings(), has_focus(self._buffer)
         empty = Condition(lambda: not self._buffer.text)
         keys.add("enter", filter=typing)(lambda _: self._enter())
-        keys.add("escape", "enter", filter=typing)(lambda _: self._buffer.insert_text("\n"))
+        # Alt and a key come as Esc and that key, so only an Esc with nothing behind it is one.
+        alone = Condition(lambda: not self._app.key_processor.input_queue)
+        has_use = Condition(lambda: bool(self._buffer.complete_state or not self._reading))
+        keys.add("escape", filter=typing & alone & has_use, eager=True)(lambda _: self._escape())
+        keys.add("c-o")(lambda _: self._expand_last())
+        keys.add("c-t")(lambda _: self._toggle_reasoning())
         keys.add("c-c", filter=typing)(lambda _: self._stop())
         keys.add("c-d", filter=typing & empty)(lambda _: self._leave())
         keys.add("c-z")(lambda _: self._app.suspend_to_background())
         return keys
 
     def _enter(self) -> None:
-        line, question = self._buffer.text.rstrip(), self._asking()
-        if question and line.partition(" ")[0] in COMMANDS:  # /exit is no denial in words.
-            self._back_out()
-            question = None
-        self._buffer.reset(append_to_history=not question)
+        question = self._asking()
+        is_command = self._buffer.text.rstrip().partition(" ")[0] in COMMANDS
+        line = self._input.take(remember=is_command or not question)
         self._screen.follow()
-        if question:
-            self._echo(line, question.prompt)
-            question.answer.set_result(line)
-        elif line:
+        if question and not is_command:
+            self._echo(line.shown, question.prompt)
+            question.answer.set_result(line.text)
+            return
+        if question:  # /exit is no denial in words.
+            self._back_out()
+        if line.text:
             self.inbox.put(line)
+
+    def _escape(self) -> None:
+        if self._buffer.complete_state:
+            self._buffer.cancel_completion()
+        else:
+            self._back_out()
 
     def _stop(self) -> None:
         if not self._reading:

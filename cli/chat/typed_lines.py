@@ -1,15 +1,40 @@
 """Lines that are entered and not yet taken: by the running turn as a steer, or else by the chat."""
 
+from __future__ import annotations
+
 import asyncio
+import re
 from collections import deque
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from .commands import is_command
 
+if TYPE_CHECKING:
+    from harness import Message
 
-def as_message(line: str) -> str:
-    """Two slashes send the name of a command as text."""
-    return line[1:] if line[0] == "/" and is_command(line[1:]) else line
+
+class TypedLine(NamedTuple):
+    """One entry. What it asks for is read from `shown`, so a long paste is only ever text."""
+
+    shown: str
+    """With a mark in the place of each long paste."""
+    text: str
+
+    @property
+    def is_command(self) -> bool:
+        return is_command(self.shown)
+
+    @property
+    def is_shell_command(self) -> bool:
+        """Not a Markdown picture, and not several lines."""
+        return bool(re.fullmatch(r"!!?\s*[^\s!\[].*", self.shown))
+
+    @property
+    def message_text(self) -> str:
+        """Two slashes send the name of a command as text."""
+        is_escaped = self.shown.startswith("/") and is_command(self.shown[1:])
+        return self.text[1:] if is_escaped else self.text
 
 
 class TypedLines:
@@ -18,13 +43,15 @@ class TypedLines:
     A turn takes nothing past a command: what follows /clear is meant for the next session.
     """
 
-    def __init__(self, on_taken: Callable[[str], None]) -> None:
-        self.waiting: deque[str] = deque()
-        self._on_taken = on_taken
+    def __init__(
+        self, on_taken: Callable[[TypedLine], None], as_steer: Callable[[TypedLine], Message]
+    ) -> None:
+        self.waiting: deque[TypedLine] = deque()
+        self._on_taken, self._as_steer = on_taken, as_steer
         self._changed = asyncio.Event()
         self._closed = False
 
-    def put(self, line: str) -> None:
+    def put(self, line: TypedLine) -> None:
         self.waiting.append(line)
         self._changed.set()
 
@@ -32,18 +59,18 @@ class TypedLines:
         self._closed = True
         self._changed.set()
 
-    async def next(self) -> str | None:
+    async def next(self) -> TypedLine | None:
         while not (self.waiting or self._closed):
             self._changed.clear()
             await self._changed.wait()
         return self._take() if self.waiting else None
 
     def empty(self) -> bool:
-        return not self.waiting or is_command(self.waiting[0])
+        return not self.waiting or self.waiting[0].is_command or self.waiting[0].is_shell_command
 
-    def get_nowait(self) -> str:
-        return as_message(self._take())
+    def get_nowait(self) -> Message:
+        return self._as_steer(self._take())
 
-    def _take(self) -> str:
+    def _take(self) -> TypedLine:
         self._on_taken(line := self.waiting.popleft())
         return line

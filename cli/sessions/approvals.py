@@ -24,7 +24,7 @@ from harness.sessions import (
 from ..child_steps import listening
 from ..conversation import open_conversation
 from ..exits import Exit
-from ..options import conversation_options, open_store
+from ..options import conversation_options, open_store, session_ids
 from ..piped import piped_text
 from ..printer import Printer
 from ..questions import answer_in
@@ -64,7 +64,7 @@ def _command(verb: str) -> click.Command:
     summary = f"{verb.capitalize()} the calls that wait in a session: those named, or all."
 
     @click.command(verb, help=f"{summary}\n\n{_GOES_ON}")
-    @click.argument("id")
+    @click.argument("id", shell_complete=session_ids)
     @click.argument("call_ids", metavar="[CALL_ID]...", nargs=-1)
     @click.option("--reason", metavar="TEXT", default="", help="The model is told a denial's.")
     @_app_option
@@ -94,7 +94,7 @@ CALL_ID is needed if several calls wait. A TEXT of "-" is read from standard inp
 
 {_GOES_ON}"""
 )
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @click.argument("words", metavar="[CALL_ID] TEXT", nargs=-1)
 @click.option("--error", is_flag=True, help="The call failed, and TEXT says why.")
 @_app_option

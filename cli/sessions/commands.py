@@ -21,7 +21,7 @@ from harness.sessions import (
 )
 
 from ..exits import Exit
-from ..options import open_store, store_options
+from ..options import open_store, session_ids, store_options
 from ..store_flags import error_text
 from ..terminal import counted, printable
 from . import display
@@ -63,7 +63,7 @@ def ls(as_json: bool, session_dir: str | None) -> None:
 
 
 @sessions.command()
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @click.option("--turn", type=int, metavar="N", help="Only this turn, from 0. The last is -1.")
 @child_option
 @store_options
@@ -78,7 +78,7 @@ def show(id: str, turn: int | None, child: str | None, session_dir: str | None) 
 
 
 @sessions.command()
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @click.argument("new_id")
 @click.option("--turn", type=int, metavar="N", help="End with this turn, from 0. The last is -1.")
 @click.option("--before", type=int, metavar="N", help="End before this turn, to send it anew.")
@@ -96,7 +96,7 @@ def fork(
 
 
 @sessions.command()
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @click.option(
     "--format",
     type=click.Choice(get_args(ExportFormat), case_sensitive=False),
@@ -136,7 +136,7 @@ def import_(file: IO[bytes], id: str | None, session_dir: str | None) -> None:
 
 
 @sessions.command()
-@click.argument("id", required=False)
+@click.argument("id", required=False, shell_complete=session_ids)
 @click.option("--salvage", "new_id", metavar="NEW_ID", help="Save what can be read as NEW_ID.")
 @store_options
 def check(id: str | None, new_id: str | None, session_dir: str | None) -> None:
@@ -162,7 +162,7 @@ def check(id: str | None, new_id: str | None, session_dir: str | None) -> None:
 
 
 @sessions.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("ids", metavar="ID...", nargs=-1, required=True, shell_complete=session_ids)
 @store_options
 def rm(ids: tuple[str, ...], session_dir: str | None) -> None:
     """Delete sessions for good. If one is not there, none is deleted."""

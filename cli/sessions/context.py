@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from ..context_display import explained
-from ..options import store_options
+from ..options import session_ids, store_options
 from ..terminal import one_line, printable
 from ..trace_display import traced
 from .choosing import child_option, load_agent, request_option
@@ -18,7 +18,7 @@ _CHILDREN_SHOWN = 10
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @request_option
 @child_option
 @click.option("--find", "text", metavar="TEXT", help="Say which requests had this text, and why.")

@@ -11,7 +11,7 @@ import click
 from harness import config
 from harness.config import SETTINGS
 
-from ..options import setting_options, store_options
+from ..options import session_ids, setting_options, store_options
 from ..terminal import one_line, printable
 from .choosing import child_option, load_agent
 from .display import columns
@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @click.option(
     "--middleware",
     "apps",

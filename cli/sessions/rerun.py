@@ -13,7 +13,7 @@ import click
 from harness import config
 from harness.config import SETTINGS
 
-from ..options import setting_options, settings_from, store_options
+from ..options import session_ids, setting_options, settings_from, store_options
 from ..terminal import one_line, printable
 from .choosing import child_option, load_agent, request_option
 from .display import indented
@@ -28,7 +28,7 @@ _ENDINGS = {"length": "It was cut off at the output limit.", "content_filter": "
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=session_ids)
 @request_option
 @child_option
 @click.option(

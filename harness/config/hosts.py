@@ -17,7 +17,7 @@ from harness.core.tools import Tool
 from harness.host import Host, TurnSetup
 from harness.middleware import OptionalTools
 from harness.runner import Runner
-from harness.tools import McpTools, Toolkit, tools_on_offer
+from harness.tools import McpTools, Skill, Toolkit, tools_on_offer
 
 from .apps import load_runner
 from .equipment import Equipment, workspace_equipment
@@ -124,6 +124,11 @@ class WorkspaceHost(_ModelOwningHost):
     def model_takes_tools(self) -> bool:
         model = self.runner.model
         return model.supports_tools and not self._middleware(OptionalTools).were_refused_by(model)
+
+    @property
+    def skills(self) -> dict[str, Skill]:
+        """The skills that a user may ask for, by name."""
+        return self._middleware(Toolkit).skills
 
     def tools_on_offer(self, snapshot: RunSnapshot) -> list[Tool]:
         """The tools that this session has now, for a model that takes any."""

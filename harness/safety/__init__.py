@@ -3,8 +3,10 @@
 from .approvers import LineApprover, described
 from .guardrails import Guardrails
 from .injection.scan import InjectionSign, injection_warning, scan_injection
+from .paths import is_secret
 from .policy import Policy
 from .sandboxes import Bubblewrap, Docker, Launch, Sandbox, sandbox_named
+from .secrets import masked
 from .shell import Classification, classify_command
 from .typeahead import drop_typeahead
 
@@ -22,6 +24,8 @@ __all__ = [
     "described",
     "drop_typeahead",
     "injection_warning",
+    "is_secret",
+    "masked",
     "sandbox_named",
     "scan_injection",
 ]

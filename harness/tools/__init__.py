@@ -3,6 +3,7 @@
 from .assembly import RunnerParts, runner_parts, tools_on_offer
 from .calculator import calculator
 from .files.path_tool import path_tool
+from .files.search import workspace_paths
 from .files.tools import file_tools
 from .injection_warnings import scanned
 from .instruction_files import InstructionFiles, read_instructions
@@ -45,4 +46,5 @@ __all__ = [
     "shell_tool",
     "tools_on_offer",
     "web_tools",
+    "workspace_paths",
 ]

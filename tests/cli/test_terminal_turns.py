@@ -6,8 +6,7 @@ import threading
 import pytest
 
 from tests.support.servers import Call, Say
-
-both_layouts = pytest.mark.parametrize("layout", [[], ["--tui"]], ids=["scrolling", "tui"])
+from tests.support.terminal import both_layouts
 
 
 def edit(path):
@@ -62,7 +61,7 @@ def test_an_edit_of_several_files_is_approved_denied_and_steered(
     assert sent()[-1] == "Keep it short"
     assert re.findall(r"→ (.*)\n  ← ", screen) == ["edit_file a.txt", "edit_file b.txt"]
     assert screen.count("Keep it short") == screen.count("Renaming in two files.") == 1
-    assert len(re.findall(r"test-model · step 2 · context 9\d\d \(10%\) · 0:\d\d", screen)) == 1
+    assert len(re.findall(r"step 2/25 · context 9\d\d \(10%\) · 0:\d\d", screen)) == 1
     terminal.press("C-d")
     assert terminal.exit_code() == 0
     assert "Resume with this command" in terminal.screen

@@ -15,6 +15,8 @@ from tests.support.requirements import need
 
 _PATIENCE = 60
 
+both_layouts = pytest.mark.parametrize("layout", [[], ["--tui"]], ids=["scrolling", "tui"])
+
 
 class Terminal:
     """A shell that is typed at and read as a person would. `harness` is on its PATH."""

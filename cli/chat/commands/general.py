@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...terminal import one_line
 from .registry import COMMANDS, command
 
 if TYPE_CHECKING:
     from ...chat.controller import Chat
 
-_KEYS = "Alt-Enter adds a line. Up and Ctrl-R recall earlier input. Ctrl-C stops an answer."
+_KEYS = """
+@FILE sends a file along. !COMMAND runs in your shell, and !!COMMAND keeps that from the model.
+Ctrl-J adds a line, and Ctrl-G opens your editor. Up and Ctrl-R recall earlier input.
+Esc or Ctrl-C stops an answer. Ctrl-O expands a result, and Ctrl-T shows reasoning."""
 
 
 @command("/help", "List the commands.")
@@ -17,6 +21,10 @@ async def show_help(chat: Chat, _: str) -> None:
     width = max(len(each.usage) for each in COMMANDS.values())
     for _name, each in sorted(COMMANDS.items()):
         chat.front.show(f"{each.usage:{width}}  {each.help}")
+    for name, skill in chat.conversation.skills.items():
+        if f"/{name.lower()}" not in COMMANDS:
+            usage = one_line(f"/{name} {skill.argument_hint}")
+            chat.front.show(f"{usage:{width}}  Skill: {one_line(skill.description, 70)}")
     if chat.front.interactive:
         chat.front.note(_KEYS)
 

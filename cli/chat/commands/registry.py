@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING
 from harness import ConfigError
 
 if TYPE_CHECKING:
+    from harness.tools import Skill
+
     from ...chat.controller import Chat
+    from ...chat.typed_lines import TypedLine
 
 Handler = Callable[["Chat", str], Awaitable[None]]
 
@@ -38,16 +41,28 @@ def command(usage: str, help: str) -> Callable[[Handler], Handler]:
 
 
 def is_command(line: str) -> bool:
-    """A path such as /etc/hosts, or a paste of several lines, is a message."""
-    return bool(re.fullmatch(r"/[A-Za-z]+([ \t].*)?", line.strip()))
+    """It may name a skill too. A path such as /etc/hosts, or several lines, is a message."""
+    return bool(re.fullmatch(r"/\w[\w.-]*([ \t].*)?", line.strip()))
 
 
-async def run_command(chat: Chat, line: str) -> None:
-    name, *argument = line.split(maxsplit=1)
-    if not (found := COMMANDS.get(name.lower())):
+async def run_command(chat: Chat, line: TypedLine) -> None:
+    """A command outranks a skill of the same name."""
+    name, *rest = line.text.split(maxsplit=1)
+    argument = "".join(rest)
+    if found := COMMANDS.get(name.lower()):
+        if argument and " " not in found.usage:
+            raise ConfigError(f"{found.usage} takes nothing after it.")
+        await found.run(chat, argument)
+    elif skill := _skill_named(name[1:], chat.conversation.skills):
+        await chat.send_line(line, skill.request(argument))
+    elif re.fullmatch(r"/[A-Za-z][A-Za-z-]*", name):
         raise ConfigError(
             f"There is no command {name}. /help lists them, and /{name} sends it as a message."
         )
-    if argument and " " not in found.usage:
-        raise ConfigError(f"{found.usage} takes nothing after it.")
-    await found.run(chat, "".join(argument))
+    else:  # Such as /notes.txt.
+        await chat.send_line(line)
+
+
+def _skill_named(name: str, skills: dict[str, Skill]) -> Skill | None:
+    alike = (skill for skill in skills.values() if skill.name.casefold() == name.casefold())
+    return skills.get(name) or next(alike, None)

@@ -23,6 +23,20 @@ async def resume(chat: Chat, _: str) -> None:
         await chat.resume()
 
 
+@command("/sessions", "Choose another session to go on in. This one is kept.")
+async def sessions(chat: Chat, _: str) -> None:
+    from ..picker import pick_session
+
+    if not chat.front.interactive:
+        raise ConfigError("/sessions needs a terminal. `harness sessions ls` lists them.")
+    conversation = chat.conversation
+    async with chat.front.stepped_aside():
+        id = await pick_session(conversation.store, conversation.settings.folder, conversation.id)
+    if id is not None:
+        async with conversation.store.open(id):  # If it is busy or damaged, this chat goes on.
+            chat.leave(for_session=id)
+
+
 @command("/clear", "Start a new session. This one is kept.")
 async def clear(chat: Chat, _: str) -> None:
     kept = "" if chat.conversation.is_empty else f" {_kept(chat.conversation.id)}"

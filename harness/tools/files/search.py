@@ -18,7 +18,7 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from harness.core.errors import ToolError
-from harness.safety.paths import Workspace, is_secret
+from harness.safety.paths import StrPath, Workspace, is_secret
 from harness.safety.secrets import secrets_in, with_masks
 
 from .ignore_rules import rules_above
@@ -35,6 +35,14 @@ _ALWAYS_SKIPPED = {
 _BATCH_CHARS = 4_000_000
 _LINE_CHARS = 300
 _MAX_HITS = MAX_OUTPUT_CHARS // 4  # More than fit in a result.
+
+
+def workspace_paths(root: StrPath = ".") -> Iterator[str]:
+    """The paths that a search sees, as far as its time limit allows. A folder's ends in "/"."""
+    workspace = Workspace(root)
+    with suppress(_OutOfTime):
+        for name in Search(workspace)._walk(workspace.root):
+            yield name + "/" * os.path.isdir(os.path.join(workspace.root, name))
 
 
 class Search:
