@@ -90,7 +90,8 @@ def test_memory_that_is_off_is_neither_shown_nor_offered(tmp_path):
     Memory().save("fact", "Likes tea")
     model = ScriptedModel("Hi")
     Assistant(model, tmp_path, memory=False).run_sync("Hi")
-    assert "Likes tea" not in str(model.prompts) and "memory" not in str(model.prompts)
+    sent = str(model.prompts).replace(str(tmp_path), "")
+    assert "Likes tea" not in sent and "memory" not in sent
 
 
 def test_injection_is_warned_of_once_in_messages_instructions_and_files(tmp_path):

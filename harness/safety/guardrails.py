@@ -19,7 +19,6 @@ from harness.core.views import groups
 
 _FEWEST_STEPS = 15
 _READING = "You have made {} read-only calls in a row. If you know enough, act or answer now."
-_STOPPED = "The turn was stopped: {}. Send a message to go on, or adjust Guardrails({}=...)."
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Guardrails:
         for (name, _), times in denied.most_common(1):
             if self.denials and times >= self.denials:
                 why = f"the same call of {name} was denied {times} times"
-                raise PolicyAbortError(_STOPPED.format(why, "denials"))
+                raise _stop(PolicyAbortError, why, "denials")
         polling = {name for name, tool in tools.items() if tool.polls}
         latest = steps[-_half_again(self.tool_errors or 1) :]
         counts = {
@@ -97,7 +96,7 @@ class Guardrails:
         }
         for setting, (count, why) in counts.items():
             if (limit := getattr(self, setting)) and count >= limit:
-                raise GuardrailError(_STOPPED.format(why.format(count), setting))
+                raise _stop(GuardrailError, why.format(count), setting)
         return self._warning(messages, tools)
 
     @property
@@ -115,6 +114,13 @@ class Guardrails:
 
         reads = sum(len(each.tool_calls) for each in takewhile(only_reads, reversed(messages)))
         return _READING.format(reads) if reads >= (self.read_only_calls or reads + 1) else None
+
+
+def _stop(kind: type[GuardrailError], why: str, setting: str) -> GuardrailError:
+    error = kind(f"The turn was stopped: {why}. Send a message to go on.")
+    # Only a traceback shows a note, so the command's users are given no advice in Python.
+    error.add_note(f"Guardrails({setting}=...) sets this limit.")
+    return error
 
 
 def _half_again(count: int) -> int:

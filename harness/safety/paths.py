@@ -72,6 +72,14 @@ def _folded(name: str) -> str:
     return name.casefold().rstrip(". ")
 
 
+class OutsideWorkspaceError(ToolError):
+    """A path leads out of the workspace."""
+
+    def __init__(self, path: str, root: Path) -> None:
+        super().__init__(f'"{path}" is outside the workspace, {root}.')
+        self.path = path
+
+
 class Workspace:
     """A folder that tools are confined to."""
 
@@ -88,7 +96,7 @@ class Workspace:
         given = self.root / os.path.expanduser(text)
         real = Path(os.path.realpath(given))
         if not real.is_relative_to(self.root):
-            raise ToolError(f'"{text}" is outside the workspace, {self.root}.')
+            raise OutsideWorkspaceError(text, self.root)
         # At a loop, realpath gives up and leaves the links after it unresolved.
         if any(os.path.islink(step) for step in self._steps_to(real)):
             raise ToolError(f'"{text}" goes through a loop of links.')

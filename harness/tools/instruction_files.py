@@ -14,7 +14,8 @@ from harness.safety.secrets import masked
 
 from .files.text import STRAY_BYTE, TextFile, escaped
 
-FILES = ("AGENTS.md", "SOUL.md", "USER.md", "MEMORY.md")
+INHERITED_FILES = ("AGENTS.md", "CLAUDE.md")
+FILES = (*INHERITED_FILES, "SOUL.md", "USER.md", "MEMORY.md")
 MAX_FILE_CHARS = 40_000
 
 
@@ -29,19 +30,24 @@ class InstructionFiles:
 
 
 def read_instructions(root: StrPath = ".") -> InstructionFiles:
-    """AGENTS.md, SOUL.md, USER.md and MEMORY.md at the top of `root`, as they are now."""
-    workspace = Workspace(root)
-    sections: dict[Path, str] = {}
+    """The instruction files of `root` and of its repository's folders above it, as they are now."""
+    folder = Workspace(root).root
+    repository = Workspace(_repository_top(folder))
+    above = [each for each in reversed(folder.parents) if each.is_relative_to(repository.root)]
+    places = [(each, name) for each in above for name in INHERITED_FILES]
+    sections: dict[str, str] = {}
     warnings = []
-    for name in FILES:
+    for place, file in [*places, *((folder, name) for name in FILES)]:
+        name = Path(os.path.relpath(place / file, folder)).as_posix()
         try:
-            if not (spelled := _spelling(name, workspace.root)):
+            if not (spelled := _spelling(file, place)):
                 continue
-            if (path := workspace.resolve(spelled)) in sections:
-                continue
+            path = repository.resolve((place / spelled).relative_to(repository.root))
             text = re.sub("\r\n?", "\n", masked(TextFile.read(path).text)).strip()
         except (ToolError, OSError) as error:
             warnings.append(f"{name} was left out: {error}")
+            continue
+        if not text or (written := text) in sections:  # CLAUDE.md is often a copy or a link.
             continue
         if STRAY_BYTE.search(text):
             note = f"{name} has bytes that are not UTF-8, which are given as \\xNN escapes."
@@ -53,9 +59,16 @@ def read_instructions(root: StrPath = ".") -> InstructionFiles:
             warnings.append(f"{cut} Shorten it.")
         if warning := injection_warning(text, name):
             warnings.append(warning)
-        if text:
-            sections[path] = f"# From {name}\n\n{text}"
+        sections[written] = f"# From {name}\n\n{text}"
     return InstructionFiles("\n\n".join(sections.values()), tuple(warnings))
+
+
+def _repository_top(folder: Path) -> Path:
+    """Another user's repository doesn't count, as anybody could make one of /tmp."""
+    for each in (folder, *folder.parents):
+        if os.path.exists(git := each / ".git"):
+            return each if git.lstat().st_uid == folder.stat().st_uid else folder
+    return folder
 
 
 def _spelling(name: str, root: Path) -> str | None:

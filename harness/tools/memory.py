@@ -22,19 +22,24 @@ NOTES_IN_PROMPT = 5
 MAX_CHARS = {"fact": 300, "note": 1000}
 
 _LOCK_SECONDS = 30
-_VERSION = 1
 _APPLICATION = int.from_bytes(b"hmem")
 # AUTOINCREMENT never reuses an id, so a "forget" approved days later can't hit another entry.
-_SCHEMA = (
-    """CREATE TABLE entries (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        kind TEXT NOT NULL CHECK (kind IN ('fact', 'note')),
-        text TEXT NOT NULL,
-        saved_on TEXT NOT NULL DEFAULT CURRENT_DATE,
-        UNIQUE (kind, text)
-    )""",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {_VERSION}",
+_TABLE = """CREATE TABLE entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL CHECK (kind IN ('fact', 'note')),
+    text TEXT NOT NULL,
+    saved_on TEXT NOT NULL DEFAULT CURRENT_DATE,
+    workspace TEXT NOT NULL DEFAULT '',
+    UNIQUE (kind, text, workspace)
+)"""
+_VERSION = 2
+_CREATE = (_TABLE, f"PRAGMA application_id = {_APPLICATION}", f"PRAGMA user_version = {_VERSION}")
+_FROM_VERSION_1 = (
+    "ALTER TABLE entries RENAME TO version_1",
+    *_CREATE,
+    "UPDATE sqlite_sequence SET name = 'entries'",
+    "INSERT INTO entries (id, kind, text, saved_on) SELECT id, kind, text, saved_on FROM version_1",
+    "DROP TABLE version_1",
 )
 
 Kind = Literal["fact", "note"]
@@ -57,14 +62,19 @@ class Memory:
     """The facts and notes that a model has chosen to keep, and the tools with which it does so.
 
     What it refuses raises ToolError. It holds no file open.
+
+    Args:
+        workspace: Notes are saved for this folder, and other folders' notes are not seen. Facts
+            are shared. With None, a note is saved for all folders, and every note is seen.
     """
 
-    def __init__(self, path: StrPath | None = None) -> None:
+    def __init__(self, path: StrPath | None = None, *, workspace: StrPath | None = None) -> None:
         if path is None:
             from platformdirs import user_data_path
 
             path = user_data_path("harness", appauthor=False) / "memory.sqlite3"
         self.path = Path(path).expanduser().absolute()
+        self._workspace = "" if workspace is None else Path(workspace).resolve().as_uri()
         self.tools = _tools(self)
 
     def entries(self, query: str = "") -> list[MemoryEntry]:
@@ -72,7 +82,7 @@ class Memory:
         if not self.path.exists():
             return []
         with self._transaction() as database:
-            entries = _entries(database)
+            entries = self._entries(database)
         if not (words := set(query.casefold().split())):
             return entries
         hits = {entry: sum(word in entry.text.casefold() for word in words) for entry in entries}
@@ -99,7 +109,7 @@ class Memory:
 
     def forget(self, id: int) -> MemoryEntry:
         with self._transaction() as database:
-            entry = _with_id(id, _entries(database))
+            entry = _with_id(id, self._entries(database))
             database.execute("DELETE FROM entries WHERE id = ?", (id,))
             return entry
 
@@ -107,13 +117,24 @@ class Memory:
         """The entry, and the notes that were deleted for it."""
         text = _acceptable(kind, text)
         with self._transaction() as database:
-            entries = _entries(database)
+            entries = self._entries(database)
             if known := _with_text(kind, text, entries):
                 return known, []
             dropped = _pushed_out(kind, text, entries)
             database.executemany("DELETE FROM entries WHERE id = ?", [(e.id,) for e in dropped])
-            database.execute("INSERT INTO entries (kind, text) VALUES (?, ?)", (kind, text))
-            return _entries(database)[-1], dropped
+            database.execute(
+                "INSERT INTO entries (kind, text, workspace) VALUES (?, ?, ?)",
+                (kind, text, self._workspace if kind == "note" else ""),
+            )
+            return self._entries(database)[-1], dropped
+
+    def _entries(self, database: sqlite3.Connection) -> list[MemoryEntry]:
+        rows = database.execute(
+            "SELECT id, kind, text, saved_on FROM entries "
+            "WHERE :here = '' OR workspace IN ('', :here) ORDER BY id",
+            {"here": self._workspace},
+        )
+        return [MemoryEntry(*row) for row in rows]
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -136,17 +157,14 @@ class Memory:
 
 def _prepare(database: sqlite3.Connection) -> None:
     if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
-        for statement in _SCHEMA:
+        for statement in _CREATE:
             database.execute(statement)
     if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
         raise sqlite3.DatabaseError("it is another program's database")
-    if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
         raise sqlite3.DatabaseError("it needs a newer version of Harness")
-
-
-def _entries(database: sqlite3.Connection) -> list[MemoryEntry]:
-    rows = database.execute("SELECT id, kind, text, saved_on FROM entries ORDER BY id")
-    return [MemoryEntry(*row) for row in rows]
+    for statement in _FROM_VERSION_1 if version == 1 else ():
+        database.execute(statement)
 
 
 def _of_kind(kind: Kind, entries: Sequence[MemoryEntry]) -> list[MemoryEntry]:
@@ -209,7 +227,7 @@ def _tools(memory: Memory) -> list[Tool]:
 
     @tool(guard=guard_saving("note"), preview=preview_note, idempotent=True, parallel=False)
     def save_note(text: str) -> str:
-        """Keep a note on recent work for later sessions. Old notes make way for new ones."""
+        """Keep a note on recent work for later sessions in this folder. The oldest make way."""
         entry, dropped = memory._save("note", text)
         lost = "".join(f" To make room, this was deleted: {old}" for old in dropped)
         return f"Saved as {entry.id}.{lost}"

@@ -10,6 +10,7 @@ from itertools import takewhile
 from platformdirs import user_config_path
 from pydantic import BaseModel
 
+from harness.core.clipping import clip
 from harness.core.closing import Closeable
 from harness.core.context import Context, ContextMiddleware
 from harness.core.errors import ConfigError, ToolError
@@ -27,6 +28,7 @@ from .files.tools import file_tools
 from .injection_warnings import scanned
 from .instruction_files import read_instructions
 from .memory import Memory
+from .orientation import Orientation
 from .recall.tool import recall
 from .shell.background import BackgroundCommands
 from .shell.tool import DEFAULT_TIMEOUT, shell_tool
@@ -37,7 +39,12 @@ from .web.tools import web_tools
 
 # Of the room that the other instructions leave. The conversation needs the rest.
 _SHARE_FOR_LOADED_SKILLS = 3 / 4
+# Of the budget. Instructions are never trimmed, so any that can't fit would end the session.
+_SHARE_FOR_INSTRUCTION_FILES = 2 / 3
+_SHARE_FOR_ORIENTATION = 1 / 6
+_FILES_CUT = "The instruction files were cut to fit this model's context window. Shorten them."
 _LONGEST_COMMAND_SECONDS = 3600
+_FOLDER_TOOLS = {"read_file", "shell"}
 
 
 class Toolkit(ContextMiddleware, Closeable):
@@ -63,8 +70,9 @@ class Toolkit(ContextMiddleware, Closeable):
     id = "toolkit"
 
     class State(BaseModel):
-        """The warnings that this session has been given."""
+        """What this session has been told of its folder, and the warnings that it has had."""
 
+        orientation: Orientation | None = None
         warned: list[str] = []
 
     def __init__(
@@ -81,14 +89,16 @@ class Toolkit(ContextMiddleware, Closeable):
         shell_timeout: float = DEFAULT_TIMEOUT,
         search: str | None = None,
     ) -> None:
-        workspace = Workspace(root)
+        self._workspace = workspace = Workspace(root)
         self.root = workspace.root
         if sandbox:
             sandbox.check(self.root)
         written = read_instructions(self.root)
         self.warnings = list(written.warnings)
-        self._instructions = [system, written.text]
-        self._memory = Memory(None if memory is True else memory) if memory else None
+        self._system, self._written_text = system, written.text
+        self._memory = (
+            Memory(None if memory is True else memory, workspace=self.root) if memory else None
+        )
         self._background = BackgroundCommands()
 
         wanted = [skills] if isinstance(skills, str | Skill) else list(skills)
@@ -122,7 +132,8 @@ class Toolkit(ContextMiddleware, Closeable):
         loadable = (known[name] for name in known if not _is_among(name, [*on, *barred]))
         self._skills = SkillSet((known[name] for name in on), loadable)
         self.tools: tuple[Tool, ...] = (recall, *self._skills.tools())
-        self._memory_skill = known.get("memory")
+        if known.get("memory") not in self._skills.all:
+            self._memory = None
 
     @property
     def skills(self) -> dict[str, Skill]:
@@ -136,10 +147,12 @@ class Toolkit(ContextMiddleware, Closeable):
     async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
         skills, warnings = self._skills, list(self.warnings)
         briefings = (each.briefing for each in skills.on if ctx.tools or not each.tools)
-        parts = [*self._instructions, *briefings]
-
         loads = skills.loads(ctx.transcript)
         _withdraw(skills.unloaded_tools(loads.values()), ctx)
+        written = _cut_to_fit(self._written_text, ctx)
+        warnings += [] if written == self._written_text else [_FILES_CUT]
+        parts = [self._system, await self._orientation(ctx), written, *briefings]
+
         loaded: list[Skill] = []
         if loads:
             # Instructions are never trimmed, so a skill that can't fit would end the session.
@@ -150,7 +163,7 @@ class Toolkit(ContextMiddleware, Closeable):
             warnings += (too_long(each) for each in loads.values() if each not in loaded)
             messages = with_current_loads(messages, ctx.transcript, loads, loaded)
 
-        if self._memory and self._memory_skill in (*skills.on, *loaded):
+        if self._memory:
             try:
                 parts.append(await in_own_thread(self._memory.prompt))
             except ToolError as error:
@@ -161,6 +174,17 @@ class Toolkit(ContextMiddleware, Closeable):
 
     async def aclose(self) -> None:
         await self._background.aclose()
+
+    async def _orientation(self, ctx: Context) -> str:
+        """Made once, and again only when a turn begins on a new day or in another folder."""
+        if not _FOLDER_TOOLS.intersection(ctx.tools):
+            return ""
+        known: Orientation | None = ctx.state.orientation
+        turn_begins = ctx.transcript[-1].role == "user"
+        if not (known and known.is_for(self._workspace)) or (turn_begins and not known.is_todays):
+            known = ctx.state.orientation = await in_own_thread(Orientation.of, self._workspace)
+        whole = known.text(with_files=True)
+        return whole if _fits(whole, _SHARE_FOR_ORIENTATION, ctx) else known.text(with_files=False)
 
     def _written(self, workspace: Workspace, taken: set[str]) -> Iterator[Skill]:
         """The user's come first, so that a cloned project can't replace one of them."""
@@ -191,6 +215,18 @@ def _warn(ctx: Context, warnings: Sequence[str]) -> None:
         is_callers = message.role == "user" and not message.injected
         if is_callers and (found := injection_warning(message.text, "the message")):
             ctx.emit(Notice("injection", found))
+
+
+def _fits(text: str, share: float, ctx: Context) -> bool:
+    return ctx.count_tokens([_instructions(text)]) <= ctx.budget * share
+
+
+def _cut_to_fit(text: str, ctx: Context) -> str:
+    """By halves, so that the cut, and with it the cached prefix, is the same in each request."""
+    size = len(text)
+    while size and not _fits(clip(text, size), _SHARE_FOR_INSTRUCTION_FILES, ctx):
+        size //= 2
+    return clip(text, size)
 
 
 def _withdraw(names: set[str], ctx: Context) -> None:

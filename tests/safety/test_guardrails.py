@@ -96,7 +96,7 @@ def test_a_long_run_that_gets_over_its_mishaps_is_not_halted(story):
 @pytest.mark.parametrize("setting", ["tool_errors", "identical_calls"])
 def test_a_count_above_the_usual_window_is_still_reached(setting):
     steps = (LOOPS[setting] * 4)[:20]
-    with pytest.raises(GuardrailError, match=f"20 .*{setting}"):
+    with pytest.raises(GuardrailError, match=f"(?s)20 .*{setting}"):
         run(*steps, guardrails=Guardrails(**{setting: 20}))
 
 

@@ -45,7 +45,8 @@ def test_instructions_in_place_of_a_system_message_hide_nothing(tmp_path):
     runner = Runner(model, **runner_parts(toolkit))
     runner.run_turn_sync(RunSnapshot(), [Message.system("Be kind."), Message.user("Go")])
     first, _ = model.prompts[0].messages
-    assert first.kind == "instructions" and first.text.startswith("Be kind.\n\n# From AGENTS.md")
+    assert first.kind == "instructions" and first.text.startswith("Be kind.\n\n")
+    assert first.text.endswith("Use tabs.")
     assert has_recall(model) == [False]
 
 

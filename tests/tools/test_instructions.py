@@ -66,3 +66,26 @@ def test_a_file_that_may_not_be_read_is_left_out_with_the_reason(tmp_path, make,
 def test_secrets_in_the_files_are_masked(tmp_path):
     (tmp_path / "AGENTS.md").write_text("Use postgres://app:hunter2pass@db/x")
     assert read_instructions(tmp_path).text.endswith("Use postgres://app:[masked:password]@db/x")
+
+
+def test_agents_and_claude_files_are_read_from_the_repositorys_top_down(tmp_path):
+    files = {
+        "AGENTS.md": "Above the repository",
+        "repo/.git": "gitdir: elsewhere",
+        "repo/AGENTS.md": "Top",
+        "repo/CLAUDE.md": "Top",
+        "repo/USER.md": "Not inherited",
+        "repo/apps/claude.md": "Middle",
+        "repo/apps/web/CLAUDE.md": "Here",
+        "repo/apps/other/AGENTS.md": "Beside",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert read_instructions(tmp_path / "repo/apps/web").text.split("\n\n") == [
+        *("# From ../../AGENTS.md", "Top"),
+        *("# From ../CLAUDE.md", "Middle"),
+        *("# From CLAUDE.md", "Here"),
+    ]
+    (tmp_path / "repo/.git").unlink()
+    assert read_instructions(tmp_path / "repo/apps/web").text == "# From CLAUDE.md\n\nHere"

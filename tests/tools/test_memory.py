@@ -152,7 +152,7 @@ def test_a_file_of_version_1_still_reads_and_takes_more(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [("PRAGMA user_version = 2", "newer version"), ("PRAGMA application_id = 0", "another prog")],
+    [("PRAGMA user_version = 3", "newer version"), ("PRAGMA application_id = 0", "another prog")],
 )
 def test_a_newer_or_foreign_database_is_refused_and_left_alone(memory, change, words):
     memory.save("fact", "Likes tea")
@@ -168,3 +168,32 @@ def test_a_damaged_file_is_named(tmp_path):
     (path := tmp_path / "notes.txt").write_text("Not a database. " * 20)
     with pytest.raises(ToolError, match=r"notes\.txt can't be used"):
         Memory(path).prompt()
+
+
+def test_notes_stay_with_their_workspace_and_facts_are_shared(tmp_path):
+    shop, blog = (Memory(tmp_path / "m", workspace=tmp_path / name) for name in ("shop", "blog"))
+    shop.save("fact", "Likes tea")
+    note = shop.save("note", "The cart is half done")
+    for number in range(51):
+        blog.save("note", f"Post {number}")
+    assert texts(shop.entries()) == ["Likes tea", "The cart is half done"]
+    assert "Likes tea" in blog.prompt() and blog.entries("cart") == []
+    with pytest.raises(ToolError, match="No memory has"):
+        blog.forget(note.id)
+    assert blog.save("note", note.text).id != note.id
+
+
+def test_a_note_of_version_1_is_seen_everywhere_and_no_id_is_used_again(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "frozen/memory-1.sqlite3", tmp_path)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("INSERT INTO entries (kind, text) VALUES ('note', 'Forgotten')")
+        database.execute("DELETE FROM entries WHERE id = 3")
+    memory = Memory(path, workspace=tmp_path)
+    assert "Café menu" in memory.prompt()
+    assert memory.save("note", "New").id == 4
+
+
+def test_a_file_of_version_2_still_reads(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "frozen/memory-2.sqlite3", tmp_path)
+    assert "Café menu" in Memory(path, workspace="/projects/cafe").prompt()
+    assert texts(Memory(path, workspace=tmp_path).entries()) == ["Prefers metric units"]

@@ -17,8 +17,10 @@ from harness.safety.paths import Workspace
 from .diff import diff
 from .edits import replaced, rewritten
 from .history import FileHistory, Sighting
+from .near_misses import path_hint
 from .reading import PAGE_NOTE
 from .saving import changed_error, save
+from .search import Search
 from .text import TextFile, codec_named, read_bytes
 
 _KEPT_DIFF_CHARS = 20_000
@@ -52,6 +54,7 @@ class Target:
     """
 
     def __init__(self, workspace: Workspace, path: Path, ctx: ToolContext[Any] | None) -> None:
+        self._workspace = workspace
         self.path, self.name = path, workspace.name_of(path)
         if path.is_dir():
             raise ToolError(f'"{self.name}" is a folder. Name a file in it.')
@@ -84,7 +87,8 @@ class Target:
         self, old_text: str, new_text: str, replace_all: bool = False, encoding: str | None = None
     ) -> FileChange:
         if self._data is None:
-            raise ToolError(f'"{self.name}": No such file. Create it with write_file.')
+            hint = path_hint(self.name, Search(self._workspace).names())
+            raise ToolError(f'"{self.name}": No such file.{hint or " Create it with write_file."}')
         file = self._open(self._data, encoding)
         text, count = replaced(file, old_text, new_text, replace_all)
         return self._change(file, text, known=not self._first_unread_line(file), count=count)

@@ -10,6 +10,7 @@ from itertools import islice
 from harness.core.errors import ToolError
 from harness.safety.secrets import MASK
 
+from .near_misses import text_hint
 from .stand_ins import StandIns, require_still_masked
 from .text import MAX_TEXT_BYTES, TextFile
 
@@ -73,7 +74,10 @@ def _require_match(pattern: re.Pattern[str], text: str, old: str, everywhere: bo
     if not (first := pattern.search(text)):
         spacing = "".join(old.split()) in "".join(text.split())
         hint = "It differs only in whitespace. " if spacing else ""
-        raise ToolError(f"old_text was not found. {hint}Read the file, and copy the text exactly.")
+        remedy = "Read the file, and copy the text exactly."
+        if nearest := text_hint(old, text):
+            remedy = f"Nothing was changed. Call again with the file's exact text. {nearest}"
+        raise ToolError(f"old_text was not found. {hint}{remedy}")
     if not everywhere and (second := pattern.search(text, first.start() + 1)):
         matches = [first, second, *islice(pattern.finditer(text, second.end()), 8)]
         lines = ", ".join(str(text.count("\n", 0, each.start()) + 1) for each in matches)

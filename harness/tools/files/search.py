@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import translate
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby, islice
 from operator import attrgetter, itemgetter
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from harness.core.errors import ToolError
 from harness.safety.paths import StrPath, Workspace, is_secret
 from harness.safety.secrets import secrets_in, with_masks
 
-from .ignore_rules import rules_above
+from .ignore_rules import IgnoreRules, rules_above
 from .reading import MAX_OUTPUT_CHARS, MAX_SECONDS
 from .text import MAX_TEXT_BYTES, STRAY_BYTE, TextFile, codec_named, escaped, escapes_note
 
@@ -32,6 +32,7 @@ _ALWAYS_SKIPPED = {
     *(".git", ".hg", ".svn", "node_modules", "venv", ".venv", ".tox", ".nox", ".next"),
     *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
 }
+_MAX_NAMES = 20_000
 _BATCH_CHARS = 4_000_000
 _LINE_CHARS = 300
 _MAX_HITS = MAX_OUTPUT_CHARS // 4  # More than fit in a result.
@@ -45,6 +46,10 @@ def workspace_paths(root: StrPath = ".") -> Iterator[str]:
             yield name + "/" * os.path.isdir(os.path.join(workspace.root, name))
 
 
+_Folder = tuple[Path, IgnoreRules | None]
+"""A folder to look in, with the rules that reach it from above."""
+
+
 class Search:
     """One call's look through the workspace. What it leaves out, it says."""
 
@@ -53,11 +58,32 @@ class Search:
         self._include_ignored = include_ignored
         self._met_ignored = False
         self._deadline = time.monotonic() + MAX_SECONDS
-        self._too_big: list[str] = []
+        self._too_big: set[str] = set()
         self._met_stray_bytes = False
 
     def list_folder(self, folder: Path) -> str:
         return self._report(map(self._described, sorted(folder.iterdir())), "The folder is empty.")
+
+    def outline(self, most: int) -> list[str]:
+        """The top-level entries, and those of each further level that fits whole in `most`."""
+        root = self._workspace.root
+        names: list[str] = []
+        folders: list[_Folder] = [(root, IgnoreRules())]
+        with suppress(_OutOfTime):
+            while folders:
+                entries = (entry for each in folders for entry in self._entries(*each))
+                level = list(islice(entries, most + 1 if names else _MAX_NAMES))
+                if names and len(names) + len(level) > most:
+                    break
+                names += (name + "/" * bool(inner) for name, inner in level)
+                folders = [inner for _, inner in level if inner]
+        parents = {name.rstrip("/").rpartition("/")[0] + "/" for name in names}
+        return sorted(set(names) - parents)
+
+    def names(self) -> Iterator[str]:
+        """The workspace's paths, or as many as can be had quickly."""
+        with suppress(_OutOfTime):
+            yield from islice(self._walk(self._workspace.root), _MAX_NAMES)
 
     def find(self, start: Path, glob: str) -> str:
         root = self._workspace.root
@@ -68,15 +94,26 @@ class Search:
         self, start: Path, pattern: str, glob: str, ignore_case: bool, encoding: str | None
     ) -> str:
         codec = codec_named(encoding or "utf-8")
-        try:
-            re.compile(_bounded(pattern))
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ToolError(f"The pattern is not a valid regular expression: {error}.") from None
-        flags = int(re.IGNORECASE) if ignore_case else 0
-        batches = self._batches(self._matching(start, glob), encoding)
-        hits = (hit for batch in batches for hit in self._hits(pattern, flags, batch))
-        report = self._report(hits, "No line matches.")
+        report = self._report(
+            self._readings(start, _bounded(pattern), glob, ignore_case, encoding),
+            "No line matches.",
+        )
         return f"{report}\n{escapes_note(codec)}" if self._met_stray_bytes else report
+
+    def _readings(
+        self, start: Path, pattern: str, glob: str, ignore_case: bool, encoding: str | None
+    ) -> Iterator[str]:
+        """The hits for the pattern. If it has none, those for what else it may have meant."""
+        for note, reading, flags in _readings_of(pattern, ignore_case):
+            batches = self._batches(self._matching(start, glob), encoding)
+            hits = (hit for batch in batches for hit in self._hits(reading, flags, batch))
+            if first := next(hits, None):
+                yield from chain([note] if note else [], [first], hits)
+                return
+            if time.monotonic() > self._deadline - MAX_SECONDS * 3 / 4:
+                break  # Another pass might run out of time, and then "none" would be in doubt.
+        if problem := _problem_with(pattern):
+            raise ToolError(f"The pattern is not a valid regular expression: {problem}.")
 
     def _described(self, path: Path) -> str:
         if self._workspace.withholds(path):
@@ -98,27 +135,32 @@ class Search:
     def _walk(self, start: Path) -> Iterator[str]:
         # A search that starts in an ignored folder is meant to see what is there.
         rules = None if self._include_ignored else rules_above(start, self._workspace.root)
-        folders = [(start, rules)]
+        folders: list[_Folder] = [(start, rules)]
         while folders:
-            inner = []
-            folder, rules = folders.pop()
-            prefix = f"{self._workspace.name_of(folder)}/".removeprefix("./")
-            rules = rules and rules.entering(folder, prefix)
-            with suppress(OSError):
-                for entry in sorted(os.scandir(folder), key=attrgetter("name")):
-                    if time.monotonic() > self._deadline:
-                        raise _OutOfTime
-                    name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-                    withheld = is_secret(name) and self._workspace.withholds(Path(entry))
-                    if withheld or entry.name in _ALWAYS_SKIPPED:
-                        continue
-                    if rules and rules.ignores(name, is_folder):
-                        self._met_ignored = True
-                        continue
-                    yield name
-                    if is_folder:
-                        inner.append((Path(entry), rules))
-            folders += reversed(inner)
+            below = []
+            for name, inner in self._entries(*folders.pop()):
+                yield name
+                below += [inner] if inner else []
+            folders += reversed(below)
+
+    def _entries(
+        self, folder: Path, rules: IgnoreRules | None
+    ) -> Iterator[tuple[str, _Folder | None]]:
+        """The names in one folder that a search sees, each with the way in if it is a folder."""
+        prefix = f"{self._workspace.name_of(folder)}/".removeprefix("./")
+        rules = rules and rules.entering(folder, prefix)
+        with suppress(OSError):
+            for entry in sorted(os.scandir(folder), key=attrgetter("name")):
+                if time.monotonic() > self._deadline:
+                    raise _OutOfTime
+                name, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+                withheld = is_secret(name) and self._workspace.withholds(Path(entry))
+                if withheld or entry.name in _ALWAYS_SKIPPED:
+                    continue
+                if rules and rules.ignores(name, is_folder):
+                    self._met_ignored = True
+                    continue
+                yield name, (Path(entry), rules) if is_folder else None
 
     def _batches(
         self, names: Iterable[str], encoding: str | None
@@ -130,7 +172,7 @@ class Search:
                 if not stat.S_ISREG(status.st_mode):
                     continue
                 if status.st_size > MAX_TEXT_BYTES:
-                    self._too_big.append(name)
+                    self._too_big.add(name)
                     continue
                 batch.append((name, text := TextFile.read(path, encoding).text))
                 size += len(text)
@@ -186,12 +228,32 @@ class Search:
             if self._met_ignored:
                 lines.append("[What .gitignore names was left out. include_ignored searches it.]")
         if big := self._too_big:
-            lines.append(f"[Too big to search: {big[0]}, and {len(big) - 1} more.]")
+            lines.append(f"[Too big to search: {min(big)}, and {len(big) - 1} more.]")
         return "\n".join(lines)
 
 
 class _OutOfTime(Exception):
     """The search has reached its time limit."""
+
+
+def _readings_of(pattern: str, ignore_case: bool) -> Iterator[tuple[str, str, int]]:
+    """A note for the model, a regular expression and its flags, from the strictest reading on."""
+    flags, plain = int(re.IGNORECASE) if ignore_case else 0, re.escape(pattern)
+    if _problem_with(pattern):
+        pattern = plain
+    yield "", pattern, flags
+    if pattern != plain and re.search(r"(?<!\\)[(\[]", pattern):
+        yield "[Found only as plain text:]", plain, flags
+    if not ignore_case:
+        yield "[Found only in another letter case:]", pattern, re.IGNORECASE.value
+
+
+def _problem_with(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        return str(error)
+    return ""
 
 
 def _is_folder(path: Path) -> bool:
@@ -205,8 +267,13 @@ def _bounded(pattern: str) -> str:
 
 
 def _alternatives(glob: str) -> set[str]:
-    """What fnmatch lacks: one {a,b}, and a **/ that stands for no folder."""
+    """What fnmatch lacks: one {a,b}, a **/ that stands for no folder, and names such as [id]."""
     globs = [glob.removeprefix("./")]
     if braces := re.fullmatch(r"([^{]*)\{([^}]*)\}(.*)", globs[0]):
         globs = [braces[1] + choice + braces[3] for choice in braces[2].split(",")]
-    return {*globs, *(each.replace("**/", "") for each in globs)}
+    globs += [each.replace("**/", "") for each in globs]
+    return {*globs, *(each.replace("[", "[[]") for each in map(_unescaped, globs))}
+
+
+def _unescaped(glob: str) -> str:
+    return re.sub(r"\\([][()])", r"\1", glob)

@@ -5,19 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Container
 from contextlib import suppress
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import ToolError
 from harness.core.messages import Image, ToolCall
+from harness.core.threads import call_function, in_own_thread
 from harness.core.tools import Guard, Tool, ToolContext, ToolResult, Verdict, tool
-from harness.safety.paths import StrPath, Workspace
+from harness.safety.paths import OutsideWorkspaceError, StrPath, Workspace
 from harness.tools.masking import masking
 
 from .changes import FileChange, Target
 from .deleting import Deletion
 from .history import Sighting, calls_ahead
+from .near_misses import path_hint
 from .path_tool import path_tool
 from .reading import Page, read_page
 from .search import Search
@@ -30,7 +33,7 @@ def file_tools(root: StrPath = ".") -> list[Tool]:
     """Tools that read, search and change the files under `root`."""
     workspace = Workspace(root)
     tools = [*_reading(workspace), *_writing(workspace), *_rearranging(workspace)]
-    return [masking(each) for each in tools]
+    return [masking(_with_path_hints(workspace, each)) for each in tools]
 
 
 def _reading(workspace: Workspace) -> list[Tool]:
@@ -39,10 +42,11 @@ def _reading(workspace: Workspace) -> list[Tool]:
         start_line: int = 1,
         end_line: int | None = None,
         encoding: str | None = None,
+        start_column: int = 1,
         ctx: ToolContext[Any] | None = None,
     ) -> str | Image | ToolResult:
-        """Read a text file or an image. Lines count from 1, and end_line is included."""
-        page = read_page(Path(path), start_line, end_line, encoding)
+        """Read a file to see what it says. Give only the path, unless the file is long."""
+        page = read_page(Path(path), start_line, end_line, encoding, start_column)
         if not isinstance(page, Page):
             return page
         if not (file := page.file):
@@ -51,11 +55,11 @@ def _reading(workspace: Workspace) -> list[Tool]:
         return Sighting(name, file.sha256, file.named, start_line, page.last).noted(page.text, ctx)
 
     def list_files(path: str = ".") -> str:
-        """List one folder."""
+        """List the names in one folder."""
         return Search(workspace).list_folder(Path(path))
 
     def find_files(pattern: str, path: str = ".", include_ignored: bool = False) -> str:
-        """Find files at any depth by a glob, such as *.py or src/**/test_*."""
+        """Find files by name, at any depth, with a glob such as *.py or src/**/test_*."""
         return Search(workspace, include_ignored).find(Path(path), pattern)
 
     def grep(
@@ -66,7 +70,7 @@ def _reading(workspace: Workspace) -> list[Tool]:
         encoding: str | None = None,
         include_ignored: bool = False,
     ) -> str:
-        """Find the lines that match a Python regular expression, in a file or under a folder."""
+        """Search inside all files for a word or a Python regular expression."""
         search = Search(workspace, include_ignored)
         return search.grep(Path(path), pattern, glob, ignore_case, encoding)
 
@@ -78,7 +82,7 @@ def _writing(workspace: Workspace) -> list[Tool]:
     def write_file(
         path: str, content: str, encoding: str | None = None, ctx: ToolContext[Any] | None = None
     ) -> str | ToolResult:
-        """Create a file and its folders, or replace all the content of one that you have read."""
+        """Create a new file and its folders, or replace all of a file that you have read."""
         target = Target(workspace, Path(path), ctx)
         target.save(change := target.write(content, encoding))
         return change.noted(f"Wrote {len(change.data):,} bytes to {target.name}.", ctx)
@@ -91,7 +95,7 @@ def _writing(workspace: Workspace) -> list[Tool]:
         encoding: str | None = None,
         ctx: ToolContext[Any] | None = None,
     ) -> str | ToolResult:
-        """Replace exact text in a file. It must occur once, unless replace_all is set."""
+        """Change part of a file. old_text is exact text that occurs once, unless replace_all."""
         target = Target(workspace, Path(path), ctx)
         target.save(change := target.edit(old_text, new_text, replace_all, encoding))
         return change.noted(f"Replaced {change.replacements} in {target.name}.", ctx)
@@ -206,6 +210,21 @@ def _removable(workspace: Workspace, path: str, unchecked: Container[str] = ()) 
     return entry
 
 
+def _with_path_hints(workspace: Workspace, file_tool: Tool) -> Tool:
+    """The same tool. Where it refuses a path outside the workspace, it says what is inside."""
+
+    async def guard(call: ToolCall, ctx: ToolContext[Any]) -> Verdict:
+        assert file_tool.guard
+        try:
+            verdict: Verdict = await call_function(file_tool.guard, call, ctx)
+        except OutsideWorkspaceError as error:
+            hint = await in_own_thread(path_hint, error.path, Search(workspace).names())
+            raise ToolError(f"{error}{hint or ' Give a path relative to that.'}") from error
+        return verdict
+
+    return replace(file_tool, guard=guard)
+
+
 def _worded(workspace: Workspace, function: Callable[..., Any]) -> Callable[..., Any]:
     """The same function, with the system's refusals as plain words for the model."""
 
@@ -216,7 +235,10 @@ def _worded(workspace: Workspace, function: Callable[..., Any]) -> Callable[...,
         except OSError as error:
             words = f"{error.strerror or error}."
             with suppress(TypeError):
-                words = f'"{workspace.name_of(Path(error.filename))}": {words}'
+                name = workspace.name_of(Path(error.filename))
+                words = f'"{name}": {words}'
+                if isinstance(error, FileNotFoundError):
+                    words += path_hint(name, Search(workspace).names())
             raise ToolError(words) from error
 
     return run

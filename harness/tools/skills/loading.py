@@ -117,6 +117,7 @@ class SkillSet:
             path: str = ".",
             start_line: int = 1,
             encoding: str | None = None,
+            start_column: int = 1,
         ) -> str | Image:
             skills = self._within_reach(ctx.transcript)
             if not (skill in skills and (folder := skills[skill].folder)):
@@ -126,7 +127,7 @@ class SkillSet:
                 if found.is_dir():
                     names = (each.name + "/" * each.is_dir() for each in found.iterdir())
                     return "\n".join(sorted(names))
-                page = read_page(found, start_line, None, encoding)
+                page = read_page(found, start_line, None, encoding, start_column)
                 return page.text if isinstance(page, Page) else page
             except OSError as error:
                 raise ToolError(f'"{path}" can\'t be read: {error.strerror}.') from error

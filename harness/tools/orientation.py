@@ -1,0 +1,72 @@
+"""The default instructions: where the model is, what is there, and how to work."""
+
+from __future__ import annotations
+
+import json
+import platform
+from contextlib import suppress
+from datetime import date
+
+from pydantic import BaseModel
+
+from harness.safety.injection.scan import injection_warning
+from harness.safety.paths import Workspace
+from harness.safety.secrets import masked
+
+from .files.search import Search
+
+MAX_LISTED = 60
+_MAX_NAME_CHARS = 100
+
+_HOW_TO_WORK = """\
+You work on the files in the user's folder, with your tools.
+- To answer a question about the files, read or search them. Don't guess, and don't ask for them.
+- Read a file before you change it, and change only what was asked for.
+- If a call fails, do what its error says and try again.
+- Say that something is done only after a tool has done it."""
+
+
+class Orientation(BaseModel):
+    """What a session was told of its folder. It is kept, so that the prompt cache stays valid."""
+
+    folder: str
+    day: date
+    files: str
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Orientation:
+        return cls(folder=_quoted(str(workspace.root)), day=date.today(), files=_listing(workspace))
+
+    def is_for(self, workspace: Workspace) -> bool:
+        return self.folder == _quoted(str(workspace.root))
+
+    @property
+    def is_todays(self) -> bool:
+        return self.day == date.today()
+
+    def text(self, *, with_files: bool) -> str:
+        system = platform.system().replace("Darwin", "macOS")
+        files = f" At the start it held: {self.files}" if with_files else ""
+        return (
+            f"{_HOW_TO_WORK}\n\n"
+            f"Date: {self.day}. System: {system}. Folder: {self.folder}\n"
+            f"Paths are relative to the folder.{files}"
+        )
+
+
+def _listing(workspace: Workspace) -> str:
+    """On one line of JSON, because whoever wrote the repository chose these names."""
+    names: list[str] = []
+    with suppress(OSError):
+        names = Search(workspace).outline(MAX_LISTED)
+    shown = [
+        masked(name)
+        for name in names[:MAX_LISTED]
+        if len(name) <= _MAX_NAME_CHARS and not injection_warning(name, "a name")
+    ]
+    more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+    return f"[{', '.join(map(_quoted, shown))}]{more}"
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=not name.isprintable())
