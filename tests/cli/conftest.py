@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from harness_cli.main import harness
+from tests.support.default_instructions import without_default_instructions
 
 
 @pytest.fixture
@@ -40,5 +41,7 @@ def chat(command, flags):
 
 @pytest.fixture
 def sent(server):
-    """Gives the texts of the last request."""
-    return lambda: [message["content"] for message in server.requests[-1]["messages"]]
+    """Gives the texts of the last request, apart from the default instructions."""
+    return lambda: without_default_instructions(
+        message["content"] for message in server.requests[-1]["messages"]
+    )

@@ -25,14 +25,14 @@ def test_the_chat_and_the_command_show_the_same_bars_drops_and_break(chat, conte
 
 
 def test_json_has_the_request_that_was_asked_for(chat, context):
-    chat(["one", "two"], "--session", "s")
+    chat(["one", "two"], "--session", "s", "--skills", "none")
     data = json.loads(context("--request", 0, "--json").stdout)
     assert (data["request"], data["prefix"]) == (0, None)
     assert [each["message"]["text"] for each in data["messages"]] == ["one"]
 
 
 def test_a_long_request_shows_its_ends_unless_all_is_asked_for(chat, context):
-    chat([f"line {n}" for n in range(10)], "--session", "s")
+    chat([f"line {n}" for n in range(10)], "--session", "s", "--skills", "none")
     assert "… 7 more" in context().stdout and "line 4" not in context().stdout
     assert "line 4" in context("--all").stdout
 

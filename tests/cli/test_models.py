@@ -119,7 +119,7 @@ def test_model_moves_between_connections_and_each_gets_only_its_own_key(
     command("-m", "home", stdin="1\n/model work\n2\n/model bigger\n3\n/model home\n4\n")
     assert seen(server) == [("small", ""), ("small", "")]
     assert seen(other) == [("big", "work-key"), ("bigger", "work-key")]
-    assert len(server.requests[-1]["messages"]) == 7
+    assert len(server.requests[-1]["messages"]) == 8
 
 
 def test_a_model_that_cannot_be_had_leaves_the_current_one(chat, server):

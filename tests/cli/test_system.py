@@ -6,12 +6,15 @@ import os
 import pytest
 
 from harness import Host, Message
+from tests.support.default_instructions import without_default_instructions
 
 
 @pytest.fixture
 def system(store):
     """Gives the texts of the system messages that a session's last request held."""
-    return lambda id="s": [each.text for each in store.load(id).sent(-1) if each.role == "system"]
+    return lambda id="s": without_default_instructions(
+        each.text for each in store.load(id).sent(-1) if each.role == "system"
+    )
 
 
 @pytest.fixture
