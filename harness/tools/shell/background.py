@@ -33,7 +33,7 @@ class BackgroundCommands(Closeable):
         """By the random key of the call that started each, which its result's details keep."""
         self.tools: tuple[Tool, ...] = (masking(self._reader()), masking(self._stopper()))
 
-    async def start(self, launch: Callable[[], Command], ctx: ToolContext[Any]) -> ToolResult:
+    async def _start(self, launch: Callable[[], Command], ctx: ToolContext[Any]) -> ToolResult:
         keys = _keys_of_session(ctx)
         running = [
             str(id)

@@ -116,7 +116,7 @@ def shell_tool(
     ) -> str | ToolResult:
         if not (background and commands and ctx):
             return await shell(command, timeout, ctx)
-        return await commands.start(await launcher(command, outlasts_shell=True), ctx)
+        return await commands._start(await launcher(command, outlasts_shell=True), ctx)
 
     made = tool(
         shell_with_background if commands else shell,
