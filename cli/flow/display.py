@@ -62,7 +62,7 @@ def left_out(commits: int) -> str:
 
 def next_step(state: RunState) -> Iterator[str]:
     """The command that carries the run on, if there is one."""
-    flags = flag_words(dict.fromkeys(state.secrets_to_give_again))
+    flags = state.secret_flags
     if state.status == "parked":
         yield f"Answer with: {_command('flow', 'answer', state.slug, 'ANSWER', *flags)}"
     elif state.status in ("interrupted", "ready", "failed"):
@@ -115,7 +115,7 @@ def details(folder: RunFolder, state: RunState, events: Sequence[RunEvent] | Non
         place = ("--session-dir", str(folder.sessions.dir))
         yield f"Read a transcript (NODE-ATTEMPT): {_command('sessions', 'show', ids[-1], *place)}"
     yield f"State and audit log: {folder.path}"
-    yield from next_step(state)
+    yield from next_step(state) if folder.is_trusted() else [folder.why_untrusted]
 
 
 def summary(root: Path, state: RunState) -> dict[str, Any]:

@@ -14,6 +14,17 @@ def lock_file_of(session_file: Path) -> Path:
     return session_file.parent / ".locks" / f"{session_file.stem}.lock"
 
 
+def is_locked(session_file: Path) -> bool:
+    """Whether its holder is alive. Trying the lock would refuse a writer who came just then."""
+    try:
+        pid = int(lock_file_of(session_file).with_suffix(".pid").read_text())
+        if os.name == "posix":  # On Windows this signal is Ctrl-C.
+            os.kill(pid, 0)
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
+
+
 class SessionLock:
     """An OS lock, which dies with its process. Making one takes it, or raises SessionBusyError."""
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.core.protocols import SessionInfo
 
 from .durable_files import exists, open_journal, reporting
+from .file_lock import is_locked
 from .file_names import SUFFIX, id_of, path_of
 from .file_writer import FileWriter, has_leftovers
 from .json_lines import whole_lines
@@ -36,6 +37,9 @@ class FileStore(JournalStore):
     def __contains__(self, id: str) -> bool:
         with reporting(f"The folder {self.dir} can't be read"):
             return is_id(id) and exists(path_of(self.dir, id))
+
+    def is_open(self, id: str) -> bool:
+        return is_id(id) and is_locked(path_of(self.dir, id))
 
     def delete(self, id: str) -> None:
         if is_id(id) and id not in self and has_leftovers(path_of(self.dir, id)):

@@ -100,6 +100,18 @@ def folder_in(pieces: Iterable[bytes]) -> str | None:
     return None
 
 
+def parent_in(pieces: Iterable[bytes]) -> str | None:
+    """The last parent that a journal names, since a fork of a fork holds the earlier one too."""
+    parent = None
+    with suppress(ValueError, TypeError, AttributeError):
+        for line in _lines_with(b'["set",["parent"],', pieces):
+            for edit in from_json(line).get("edits", ()):
+                match edit:
+                    case ["set", ["parent"], str(name)]:
+                        parent = name
+    return parent
+
+
 def _lines_with(marker: bytes, pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         stop = 0

@@ -24,7 +24,7 @@ from .journal.cache import JournalCache
 from .journal.journal import Journal
 from .journal.lines import with_version
 from .journal.tail import JournalTail
-from .listing import RecentSession, folder_in
+from .listing import RecentSession, folder_in, parent_in
 from .session import OpenSession, Writer
 
 
@@ -66,6 +66,14 @@ class JournalStore(ABC):
         """
         for info in sorted(self.list(), key=lambda info: info.updated_at, reverse=True):
             yield RecentSession(info, self._folder_of(info.id))
+
+    def parent_of(self, id: str) -> str | None:
+        """The session that this one was forked from, found without loading it."""
+        return parent_in(self._readable_lines(id))
+
+    def is_open(self, id: str) -> bool:
+        """Whether a writer has the session now, in any process. False if the store can't tell."""
+        return False
 
     def read_journal(self, id: str) -> Iterator[bytes]:
         """The session's whole lines, unchecked."""

@@ -17,6 +17,7 @@ from harness.core.threads import (
 )
 
 from . import git
+from .attempt_usage import with_usage_so_far
 from .definition.spec import AgentNode
 from .providers import AgentProvider
 from .run_folder import RunFolder
@@ -58,7 +59,8 @@ class ActiveRun:
         if (last := self.state.last_event) and self.folder.events()[-1:] != [last]:
             self.folder.log(last)
         if self.state.status == "running":
-            await self.record("run_interrupted", self.state.but(status="interrupted"))
+            state = await blocking(with_usage_so_far, self.state, self.folder.sessions)
+            await self.record("run_interrupted", state.but(status="interrupted"))
 
     async def open_checkout(self) -> None:
         state = self.state

@@ -128,13 +128,17 @@ class RunFolder:
         """Whether this user's Harness wrote the snapshot, in this very folder."""
         return self._is_sealed(self._document())
 
+    @property
+    def why_untrusted(self) -> str:
+        return (
+            f'Run "{self.slug}" was not started by you in this folder, or was edited since. '
+            "It names commands to run, so it can be shown but not carried on. "
+            "If you moved the repository, move it back. Otherwise start a new run."
+        )
+
     def read_trusted(self) -> RunState:
         if not self._is_sealed(document := self._document()):
-            raise RunError(
-                f'Run "{self.slug}" was not started by you in this folder, or was edited since. '
-                "It names commands to run, so it can be shown but not carried on. "
-                "If you moved the repository, move it back. Otherwise start a new run."
-            )
+            raise RunError(self.why_untrusted)
         return self._parse(document)
 
     def write(self, state: RunState) -> None:

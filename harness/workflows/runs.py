@@ -20,6 +20,7 @@ from harness.core.threads import run_sync
 
 from . import git, index
 from .active_run import ActiveRun, QuestionHandler, RunListener, blocking
+from .attempt_usage import with_usage_so_far
 from .cleanup import clean_run
 from .definition.added_checks import with_checks
 from .definition.loader import trust_workflow
@@ -146,13 +147,7 @@ class Runs:
         Looking runs no node, and changes nothing of a run that is not trusted.
         """
         folder = self.folder(slug)
-        if not _may_be_stale(state := folder.read()):
-            return state
-        if not folder.is_trusted():
-            return state.but(status="interrupted") if state.status == "running" else state
-        with suppress(RunBusyError), folder.locked(wait=0):
-            return run_sync(self._take_over(folder)).state
-        return state
+        return with_usage_so_far(self._settled(folder), folder.sessions)
 
     def list(self) -> list[RunState]:
         """Every run that can be read, as `load` gives it, newest first."""
@@ -179,6 +174,15 @@ class Runs:
     @property
     def _settings(self) -> Settings:
         return self._given_settings or Settings(config=load_config())
+
+    def _settled(self, folder: RunFolder) -> RunState:
+        if not _may_be_stale(state := folder.read()):
+            return state
+        if not folder.is_trusted():
+            return state.but(status="interrupted") if state.status == "running" else state
+        with suppress(RunBusyError), folder.locked(wait=0):
+            return run_sync(self._take_over(folder)).state
+        return state
 
     def _workflow(self, workflow: str | os.PathLike[str], *, to_run: bool) -> Workflow:
         return check_workflow(_name_or_path(workflow), self.root, self._settings, to_run=to_run)

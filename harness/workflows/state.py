@@ -158,6 +158,15 @@ class RunState(RunRecord):
             return []
         return [name for name, value in self.flags.items() if value is None]
 
+    @property
+    def secret_flags(self) -> list[str]:
+        """`secrets_to_give_again` as a command's words, such as --api-key KEY."""
+        return [
+            word
+            for name in self.secrets_to_give_again
+            for word in (f"--{name.replace('_', '-')}", name.rpartition("_")[2].upper())
+        ]
+
     def needs_cleaning(self, *, prune: bool = False) -> bool:
         """Whether it has ended, and `Runs.clean` would find something to remove."""
         return self.has_ended and (prune or self.checkout_status != "released")

@@ -14,6 +14,7 @@ from harness.core.records import well_formed
 from harness.core.usage import Usage
 from harness.workflows.definition.graph import running_order
 from harness.workflows.definition.spec import ForeachNode, Node
+from harness.workflows.run_folder import RunFolder
 from harness.workflows.state import AttemptState, NodeState, Question, RunState, now
 from harness.workflows.visit import ForeachItem
 
@@ -32,19 +33,22 @@ def summary_of(id: str, root: Path, run: RunState) -> Json:
         "status": run.status,
         "verification": run.verification if run.status == "succeeded" else None,
         "created_at": run.created_at,
-        "usage": _usage(run.usage),
     }
 
 
-def detail_of(id: str, root: Path, run: RunState) -> Json:
-    places = list(_places(run))
+def detail_of(id: str, folder: RunFolder, run: RunState) -> Json:
+    root, places, trusted = folder.root, list(_places(run)), folder.is_trusted()
     resumable = run.status in ("interrupted", "ready", "failed") or _has_expired(run.question)
+    resume = _command(root, "resume", run.slug, *run.secret_flags)
+    is_stuck = not trusted and (resumable or run.status == "parked")
     return summary_of(id, root, run) | {
+        "usage": _usage(run.usage),
         "reason": _clipped(run.reason or ""),
         "branch": run.checkout.branch,
         "pull_request": run.pull_request and run.pull_request.url,
-        "question": run.question and _question(root, run, run.question),
-        "resume": _command(root, "resume", run.slug) if resumable else None,
+        "question": run.question and _question(root, run, run.question, trusted),
+        "resume": resume if resumable and trusted else None,
+        "obstacle": folder.why_untrusted if is_stuck else None,
         "nodes": [_node(run, node, item) for node, item in places],
         "edges": [edge for node, item in places for edge in _edges(node, item)],
     }
@@ -71,9 +75,6 @@ def _key(id: str, item: ForeachItem | None) -> str:
 
 def _node(run: RunState, node: Node, item: ForeachItem | None) -> Json:
     state = run.nodes.get(key := _key(node.id, item)) or NodeState(id=node.id)
-    output = state.output
-    if not isinstance(output, str):
-        output = "" if output is None else json.dumps(output, indent=2, ensure_ascii=False)
     return {
         "key": key,
         "id": node.id,
@@ -82,9 +83,21 @@ def _node(run: RunState, node: Node, item: ForeachItem | None) -> Json:
         "foreach": item and item.foreach.id,
         "item": item and item.index,
         "status": _status(run, state.status),
-        "output": _clipped(output),
+        "output": _clipped(_as_text(node, state.output)),
         "attempts": [_attempt(run, attempt) for attempt in state.attempts],
     }
+
+
+def _as_text(node: Node, output: object) -> str:
+    match node.type, output:
+        case _, None | str():
+            return str(output or "")
+        case "command", {"exit_code": code, "stdout": str(stdout), "stderr": str(stderr)}:
+            errors = stderr and f"Standard error:\n{stderr.rstrip()}"
+            return "\n\n".join(filter(None, [stdout.rstrip(), errors, f"Exit code {code}"]))
+        case "checks", {"commands": list(commands)}:
+            return "\n".join(f"Passed: {command}" for command in commands)
+    return json.dumps(output, indent=2, ensure_ascii=False)
 
 
 def _attempt(run: RunState, attempt: AttemptState) -> Json:
@@ -116,16 +129,17 @@ def _step_before(step: Node, item: ForeachItem) -> str:
     )
 
 
-def _question(root: Path, run: RunState, question: Question) -> Json:
+def _question(root: Path, run: RunState, question: Question, trusted: bool) -> Json:
     """Only a parked run takes an answer from another process."""
     expired = _has_expired(question)
-    answers = (question.choices or ["YOUR ANSWER"]) if run.status == "parked" else []
+    takes_answer = run.status == "parked" and trusted and not expired
+    answers = (question.choices or ["YOUR ANSWER"]) if takes_answer else []
     return {
         "node": question.node,
         "text": _clipped(question.text),
         "expires_at": question.expires_at,
         "expired": expired,
-        "commands": [] if expired else [_answering(root, run.slug, each) for each in answers],
+        "commands": [_answering(root, run, each) for each in answers],
     }
 
 
@@ -133,8 +147,9 @@ def _has_expired(question: Question | None) -> bool:
     return question is not None and question.expires_at <= now()
 
 
-def _answering(root: Path, slug: str, answer: str) -> str:
-    return _command(root, "answer", slug, *(["--"] if answer.startswith("-") else []), answer)
+def _answering(root: Path, run: RunState, answer: str) -> str:
+    end_of_flags = ["--"] if answer.startswith("-") else []
+    return _command(root, "answer", run.slug, *run.secret_flags, *end_of_flags, answer)
 
 
 def _command(root: Path, *words: str) -> str:

@@ -18,6 +18,7 @@ from harness.server.api.request_routes import add_request_routes, json_off_loop,
 from harness.server.api.route_class import route_class
 from harness.sessions.file_store import FileStore
 from harness.workflows import git, index
+from harness.workflows.attempt_usage import with_usage_so_far
 from harness.workflows.locations import current_repository
 from harness.workflows.run_folder import RunError, RunFolder
 from harness.workflows.state import RunState
@@ -33,6 +34,7 @@ def add_runs_page(app: FastAPI) -> None:
     router = APIRouter(prefix="/api/runs", include_in_schema=False, route_class=route_class(0))
 
     here = cache(_repository_here)
+    store_in = lru_cache(_RUNS_KEPT)(FileStore)  # A store keeps the journals that it has parsed.
 
     def folders() -> list[RunFolder]:
         roots = dict.fromkeys([here(), *index.repositories()])
@@ -56,18 +58,20 @@ def add_runs_page(app: FastAPI) -> None:
     @router.get("/{run}")
     def get_run(run: str, folder: Annotated[RunFolder, Depends(found)]) -> Response:
         try:
-            return json_response(detail_of(run, folder.root, _looked_at(folder)))
+            state = with_usage_so_far(_looked_at(folder), store_in(folder.sessions.dir))
+            return json_response(detail_of(run, folder, state))
         except RunError as error:
             raise Failure(500, "run_damaged", str(error)) from error
 
-    router.include_router(_attempts_router(found), prefix="/{run}/sessions")
+    router.include_router(_attempts_router(found, store_in), prefix="/{run}/sessions")
     app.include_router(router)
     app.state.viewer_pages = ["runs"]
 
 
-def _attempts_router(found: Callable[[str], RunFolder]) -> APIRouter:
+def _attempts_router(
+    found: Callable[[str], RunFolder], store_in: Callable[[Path], FileStore]
+) -> APIRouter:
     router = APIRouter(route_class=route_class(0))
-    store_in = lru_cache(_RUNS_KEPT)(FileStore)  # A store keeps the journals that it has parsed.
 
     def is_running(id: str, folder: Annotated[RunFolder, Depends(found)]) -> bool:
         run, sessions = _looked_at(folder), folder.sessions.dir

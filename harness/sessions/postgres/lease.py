@@ -59,6 +59,11 @@ WHERE id = %(id)s AND writer = %(writer)s AND lines > 0
 
 _HOLDER = "SELECT holder FROM harness_sessions WHERE id = %(id)s"
 
+IS_HELD = """
+SELECT 1 FROM harness_sessions
+WHERE id = %(id)s AND writer IS NOT NULL AND renewed_at + lease >= clock_timestamp()
+"""
+
 
 class Lease:
     """One writer's hold on a session. Making one takes it, or raises SessionBusyError."""

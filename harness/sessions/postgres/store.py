@@ -16,7 +16,7 @@ from harness.sessions.journal.lines import VERSION
 from harness.sessions.listing import WORKSPACE_MARKER, folder_in
 from harness.sessions.store import JournalStore, checked_limit, is_id, not_found, taken
 
-from .lease import LeaseRenewer
+from .lease import IS_HELD, LeaseRenewer
 from .writer import PostgresWriter, read_lines
 
 _LIST = """
@@ -91,6 +91,9 @@ class PostgresStore(JournalStore):
     def __contains__(self, id: str) -> bool:
         query = "SELECT 1 FROM harness_sessions WHERE id = %(id)s AND lines > 0"
         return is_id(id) and bool(self._database.run("Sessions can't be read", query, {"id": id}))
+
+    def is_open(self, id: str) -> bool:
+        return is_id(id) and bool(self._database.run("Sessions can't be read", IS_HELD, {"id": id}))
 
     def list(
         self, prefix: str = "", limit: int | None = None, after: str | None = None

@@ -86,7 +86,7 @@ class AgentProvider(Protocol):
 
 def reported_usage(snapshot: RunSnapshot) -> Usage:
     """What a session used, also one that failed, with no cost from a price list."""
-    used = (request.usage for request in snapshot.requests if request.usage)
+    used = (request.usage for request in snapshot.requests_in_tree() if request.usage)
     return sum(
         (replace(u, cost=None, cost_estimated=False) if u.cost_estimated else u for u in used),
         Usage(),
