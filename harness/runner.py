@@ -138,6 +138,7 @@ class Runner(Closeable):
         tool_step = ToolStep(self.tools, limits, max_parallel_calls, oversight)
         if isinstance(gate, Policy):
             gate.check_names(tool_step.names_in_tree())
+        self.reply_checks = checks_in("reply_checks", reply_checks)
         model_step = ModelStep(
             model=with_defaults(model),
             fallbacks=[
@@ -153,7 +154,7 @@ class Runner(Closeable):
             counter=counter,
             max_retries=max_retries,
             caps=oversight.caps,
-            reply_checks=checks_in("reply_checks", reply_checks),
+            reply_checks=self.reply_checks,
         )
         loop = TurnLoop(
             model_step,

@@ -56,6 +56,12 @@ class FileStore(JournalStore):
         infos = (listing_of(id, folder + name) for id, name in named if id > (after or ""))
         return [*islice(filter(None, infos), checked_limit(limit))]
 
+    def by_last_change(self) -> Iterator[SessionInfo]:
+        prefix = f"{self.dir}/"
+        for path in paths_newest_first(prefix + name for name in self._names()):
+            if (id := id_of(path.removeprefix(prefix))) and (info := listing_of(id, path)):
+                yield info
+
     def newest_first(
         self, may_match: Callable[[bytes], bool] | None = None
     ) -> Iterator[RecentSession]:

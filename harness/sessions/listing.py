@@ -19,6 +19,7 @@ from .durable_files import open_descriptor, open_journal
 from .journal.lines import check_header
 from .json_lines import BLOCK, last_whole_line
 
+PARENT_MARKER = b'["set",["parent"],'
 WORKSPACE_MARKER = b'"workspace"'
 _TITLE = re.compile(rb'\{"title":("(?:[^"\\]++|\\.)*+")')
 _NOW = re.compile(rb'"now":"(\d+) (idle|unfinished|awaiting_approval|awaiting_result)"[^\n]*\n?\Z')
@@ -104,7 +105,7 @@ def parent_in(pieces: Iterable[bytes]) -> str | None:
     """The last parent that a journal names, since a fork of a fork holds the earlier one too."""
     parent = None
     with suppress(ValueError, TypeError, AttributeError):
-        for line in _lines_with(b'["set",["parent"],', pieces):
+        for line in _lines_with(PARENT_MARKER, pieces):
             for edit in from_json(line).get("edits", ()):
                 match edit:
                     case ["set", ["parent"], str(name)]:

@@ -62,7 +62,7 @@ def search_sessions(
     unreadable: list[str] = []
     for info in sorted(store.list(prefix), key=lambda info: info.updated_at, reverse=True):
         try:
-            match = _search(store, info, query)
+            match = search_session(store, info, query)
         except SessionNotFoundError:  # It was removed after it was listed.
             continue
         except SessionError:
@@ -75,7 +75,7 @@ def search_sessions(
     return SearchResult(tuple(found), tuple(unreadable), has_more=False)
 
 
-def _search(store: Store, info: SessionInfo, query: Query) -> SessionMatch | None:
+def search_session(store: Store, info: SessionInfo, query: Query) -> SessionMatch | None:
     lines: list[bytes] = []
     if isinstance(store, JournalStore):
         lines = [*store.read_journal(info.id)]

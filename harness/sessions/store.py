@@ -64,8 +64,12 @@ class JournalStore(ABC):
 
         A store may leave out those whose whole journal fails `may_match`, if that saves it time.
         """
-        for info in sorted(self.list(), key=lambda info: info.updated_at, reverse=True):
+        for info in self.by_last_change():
             yield RecentSession(info, self._folder_of(info.id))
+
+    def by_last_change(self) -> Iterator[SessionInfo]:
+        """The listing, latest first."""
+        return iter(sorted(self.list(), key=lambda info: info.updated_at, reverse=True))
 
     def parent_of(self, id: str) -> str | None:
         """The session that this one was forked from, found without loading it."""

@@ -31,6 +31,6 @@ async def test_schemathesis_finds_no_server_error(api, store, tmp_path, caplog):
     )
     report = (await process.communicate())[0].decode()
     assert process.returncode == 0, report
-    assert "Tested: 13" in report
+    assert "Tested: 19" in report
     assert not caplog.text  # A failure inside a stream is logged, and its status is still 200.
     assert len(store.load("demo").turns) > 1

@@ -23,7 +23,7 @@ async def test_messages_come_by_range_with_the_turns_they_belong_to(api):
     assert (last["start"], last["message_count"], last["running"]) == (3, 6, False)
     first = (await client.get("/a?start=0&limit=2")).json()
     assert [each["position"] for each in first["messages"]] == [0, 1]
-    assert first["turns"] == [{"index": 0, "start": 0, "stop_reason": "answer"}]
+    assert first["turns"] == [{"index": 0, "start": 0, "stop_reason": "answer", "warning": ""}]
     assert (await client.get("/a?start=99")).json()["messages"] == []
 
 
@@ -119,7 +119,7 @@ async def test_authorize_covers_every_route_and_a_forks_new_id(api, store):
     client.headers["x-user"] = "bob"
     paths = (await client.get(f"{client.root}/openapi.json")).json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path] if "{id}" in path]
-    assert len(routes) == 11
+    assert len(routes) == 16
     for method, path in routes:
         response = await client.request(method, client.root + path.format(id="s.ann", k=0), json={})
         assert problem(response) == (403, "forbidden")

@@ -7,63 +7,16 @@ import re
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
-import pytest
-from fastapi import FastAPI
 from playwright.sync_api import expect
 
 from harness import Runner
 from harness.middleware import AutoCompact, ClearToolResults, SlidingWindow
-from harness.server import create_app
-from harness.sessions import from_openai
 from harness.testing import ScriptedModel, call
 from harness.tools import file_tools
-from tests.support.browser import browser, harness_ui, in_thread, page  # noqa: F401
+from tests.support.browser import browser, harness_ui, page  # noqa: F401
 from tests.support.servers import Fail, Say
-
-
-@pytest.fixture
-def visit(page, store):
-    with ExitStack() as stack:
-
-        def visit(runner=None, session="", prefix=""):
-            app = create_app(runner or Runner(ScriptedModel(then="ok")), store)
-            if prefix:
-                inner, app = app, FastAPI()
-                app.mount(prefix, inner)
-                app.state.live_turns = inner.state.live_turns
-            url = stack.enter_context(in_thread(app))
-            page.goto(f"{url}{prefix}#/sessions/{session}")
-
-        yield visit
-        page.close()
-
-
-def send(page, text):
-    expect(button(page, "Send")).to_be_visible()
-    page.get_by_label("Message", exact=True).fill(text)
-    page.keyboard.press("Enter")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def transcript(page):
-    return page.get_by_label("Transcript", exact=True)
-
-
-def stored(store, runner, texts):
-    def run():
-        with store.open("a") as session:
-            for text in texts:
-                runner.run_turn_sync(session.snapshot, text, checkpoint=session.checkpoint)
-            return session.snapshot
-
-    with ThreadPoolExecutor(1) as pool:  # Playwright's loop runs in this thread.
-        return pool.submit(run).result()
+from tests.support.viewer_page import button, imported, send, stored, transcript, visit  # noqa: F401
 
 
 def test_a_reply_streams_survives_a_reload_and_is_shown_once(page, visit, server, make_runner):
@@ -76,7 +29,7 @@ def test_a_reply_streams_survives_a_reload_and_is_shown_once(page, visit, server
     page.reload()
     expect(page.locator(".draft .markdown")).to_contain_text("H")
     hold.set()
-    expect(button(page, "Send")).to_be_visible()
+    expect(button(page, "Send")).to_be_enabled()
     expect(page.locator(".markdown")).to_have_text(["Hello brave new world"])
     expect(page.locator(".markdown strong")).to_have_text("brave")
     page.get_by_text("Reasoning").click()
@@ -148,11 +101,10 @@ def test_a_fork_opens_with_the_turns_up_to_the_chosen_one(page, visit, store):
 def test_a_click_counts_though_the_list_is_drawn_again_under_it(page, visit, store):
     stored(store, Runner(ScriptedModel(["From before"])), ["Hi"])
     visit()
-    page.get_by_label("Filter sessions").fill("a")
     page.get_by_role("link", name="Hi").hover()
     store.fork("a", "ab")
     os.utime(store.dir / "ab.jsonl", (0, 0))  # The oldest, so that nothing moves.
-    page.mouse.down()  # Leaving the filter asks the server again.
+    page.mouse.down()
     expect(page.get_by_role("link", name="Hi")).to_have_count(2)
     page.mouse.up()
     expect(transcript(page)).to_contain_text("From before")
@@ -190,10 +142,7 @@ def test_dropped_and_cleared_messages_are_marked_and_still_whole(page, visit, st
 
 
 def test_a_long_transcript_scrolls_through_with_few_rows_in_the_page(page, visit, store):
-    roles = ("user", "assistant")
-    snapshot = from_openai([{"role": roles[n % 2], "content": f"m{n}"} for n in range(1000)])
-    with store.open("a") as session, ThreadPoolExecutor(1) as pool:
-        pool.submit(session.checkpoint, snapshot).result()
+    imported(store, [f"m{n}" for n in range(1000)])
     visit(session="a")
     expect(page.get_by_text("m999", exact=True)).to_be_in_viewport()
     button(page, "Start").click()
@@ -246,16 +195,6 @@ def test_a_browser_without_the_token_is_told_where_to_get_it(page, store, tmp_pa
     page.problems[:] = [each for each in page.problems if "status of 401" not in each]
 
 
-def test_an_answer_that_was_cut_off_is_marked(page, visit, server, make_runner):
-    server.reply(Say("Half", finish="length"), Say("Whole"))
-    visit(make_runner())
-    send(page, "Hi")
-    expect(page.locator(".unfinished")).to_contain_text("cut off")
-    send(page, "Again")
-    expect(page.locator(".rows")).to_contain_text("Whole")
-    expect(page.locator(".unfinished")).to_have_count(0)
-
-
 def test_a_chat_through_harness_ui_is_answered_and_stored(page, server, store, tmp_path):
     server.reply(Say("Hello from the model"))
     flags = [f"--session-dir={store.dir}", "--model=test-model", f"--base-url={server.url}"]
@@ -263,7 +202,7 @@ def test_a_chat_through_harness_ui_is_answered_and_stored(page, server, store, t
         page.goto(url)
         send(page, "Hi")
         expect(page.locator(".rows")).to_contain_text("Hello from the model")
-        expect(button(page, "Send")).to_be_visible()
+        expect(button(page, "Send")).to_be_enabled()
         page.get_by_role("link", name="Runs").click()
         expect(page.get_by_label("Runs")).to_have_text("No runs yet.")
         page.close()

@@ -4,6 +4,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -18,9 +20,10 @@ from harness import Runner
 from harness.config.settings import Settings
 from harness.server import Access, create_app
 from harness.testing import ScriptedModel
+from harness.workflows import index
 from harness.workflows.runs import Runs
 from harness_cli.main import harness
-from tests.support.browser import browser, harness_ui, page  # noqa: F401
+from tests.support.browser import browser, harness_ui, in_thread, page  # noqa: F401
 from tests.support.repositories import repo  # noqa: F401
 from tests.support.servers import Call, Say
 
@@ -46,6 +49,17 @@ nodes:
         guards: [{value: "${{ output }}", equals: Good, feedback: "${{ output }}"}]
         retry: {max_attempts: 2, from: draft}
 """
+ASKS_FIRST = """
+version: 2
+name: export
+workspace: {isolation: inline}
+nodes:
+  - {id: status, type: command, command: [git, status]}
+  - {id: gate, type: human, question: "Draft it?", timeout: 3600000, depends_on: [status]}
+  - {id: draft, type: agent, prompt: Draft it, depends_on: [gate]}
+"""
+FLOW_COMMAND = [sys.executable, "-m", "harness_cli", "flow"]
+OUTPUT = {"capture_output": True, "text": True, "check": True}
 REPLIES = [Say(text) for text in ("First draft", TAG, "Second draft", "Good", "CSV draft", "Good")]
 
 
@@ -130,6 +144,58 @@ def test_looking_at_an_expired_dead_or_damaged_run_says_so_and_stores_nothing(pa
     snapshot.write_text("{")
     assert "is damaged" in client.get(path).json()["error"]["message"]
     assert client.get("/api/runs").json()["runs"] == []
+
+
+def test_the_commands_ask_for_a_secret_again_and_a_moved_run_gets_none(
+    page, repo, server, store, tmp_path
+):
+    repo.commit({"flow.yaml": ASKS_FIRST})
+    runs = Runs(repo.path, Settings(model="test-model", base_url=server.url, api_key="a-secret"))
+    assert start(runs).status == "parked"
+    with in_thread(create_app(Runner(ScriptedModel()), store, workflow_runs=True)) as url:
+        page.goto(f"{url}#/runs")
+        page.get_by_label("Runs").get_by_role("link").click()
+        expect(page.locator(".command").first).to_contain_text("answer export --api-key KEY yes")
+        folder = runs.folder("export")
+        folder.write(folder.read().but(status="interrupted", question=None))
+        expect(page.locator(".command")).to_contain_text(["resume export --api-key KEY"])
+        page.locator(".graph").get_by_text("status", exact=True).click()
+        expect(page.locator(".about pre")).to_have_text(re.compile(r"^On branch .*\n[^{]*code 0$"))
+
+        page.goto("about:blank")
+        page.problems.clear()
+        index.add(moved := repo.path.rename(tmp_path / "moved"))
+        page.goto(f"{url}#/runs")
+        page.get_by_label("Runs").get_by_role("link").click()
+        expect(page.locator(".standing")).to_contain_text("If you moved the repository, move it")
+        expect(page.locator(".command")).to_have_count(0)
+        page.close()
+    shown = subprocess.run([*FLOW_COMMAND, "show", "export"], cwd=moved, **OUTPUT).stdout
+    assert ("move it back" in shown, "Carry it on" in shown) == (True, False)
+
+
+def test_what_a_killed_attempt_paid_for_is_in_the_runs_total(page, runs, server, store):
+    usage = {"prompt_tokens": 700, "completion_tokens": 30, "cost": 0.25}
+    read = Say(calls=[Call("read_file", {"path": "README.md"})], usage=usage)
+    server.reply(read, Say("First draft", hold=threading.Event()))
+    flags = ["--workflow=flow.yaml", "--slug=export", "--model=test-model"]
+    command = [*FLOW_COMMAND, "run", *flags, f"--base-url={server.url}", "exports"]
+    with (
+        in_thread(create_app(Runner(ScriptedModel()), store, workflow_runs=True)) as url,
+        subprocess.Popen(command, cwd=runs.root, stdin=subprocess.DEVNULL) as process,
+    ):
+        try:
+            page.goto(f"{url}#/runs")
+            page.get_by_label("Runs").get_by_role("link").click()
+            expect(page.locator(".readout")).to_contain_text("Request 1")
+        finally:
+            process.kill()
+        total = re.compile(r"interrupted.*730 tokens · \$0.25")
+        expect(page.locator(".run > header")).to_contain_text(total)
+        page.close()
+    shown = subprocess.run([*FLOW_COMMAND, "show", "export"], cwd=runs.root, **OUTPUT).stdout
+    assert "Usage: 700 in, 30 out, $0.2500" in shown
+    assert runs.folder("export").read().usage.cost == 0.25
 
 
 @pytest.mark.parametrize("own_app", [False, True])

@@ -47,3 +47,13 @@ def test_the_latest_session_is_found_without_opening_older_files(store, monkeypa
     monkeypatch.setattr(os, "open", lambda path, *rest: opened.append(path) or real(path, *rest))
     assert latest_id(store, "/a") == "new"
     assert {os.path.basename(path) for path in opened} == {"new.jsonl"}
+
+
+def test_a_store_tells_a_forks_parent_and_whether_a_session_is_open(any_store):
+    with any_store.open("a") as session:
+        session.checkpoint(session.snapshot.revised(metadata={"note": '["set",["parent"],"x"]'}))
+        assert (any_store.is_open("a"), any_store.is_open("b")) == (True, False)
+    any_store.fork("a", "b")
+    any_store.fork("b", "c")
+    assert [any_store.parent_of(id) for id in "abcd"] == [None, "a", "b", None]
+    assert not any_store.is_open("a")

@@ -30,16 +30,18 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A browser page. The test fails on a console error, or on a call to another host."""
-    page = browser.new_page()
+    """A browser page. The test fails on a call to another host, or on a console error that starts
+    with nothing in `page.allowed`."""
+    page = browser.new_context().new_page()
+    page.allowed = []
     page.set_default_timeout(PATIENCE_MS)
     page.problems = problems = []
     page.on("console", lambda line: line.type == "error" and problems.append(line.text))
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.on("request", lambda sent: "//127.0.0.1:" in sent.url or problems.append(sent.url))
     yield page
-    page.close()
-    assert not problems, problems
+    page.context.close()
+    assert not [each for each in problems if not each.startswith(tuple(page.allowed))]
 
 
 @contextmanager

@@ -162,6 +162,13 @@ class TurnPlace(BaseModel):
     index: int
     start: int = Field(description="The position of its first message.")
     stop_reason: str | None
+    warning: str = Field(description="What is wrong with its answer, in words, if anything is.")
+
+    @classmethod
+    def of(cls, snapshot: RunSnapshot, index: int) -> Self:
+        turn, problem = snapshot.turns[index], snapshot.answer_problem(index)
+        warning = problem.description if problem else ""
+        return cls(index=index, start=turn.start, stop_reason=turn.stop_reason, warning=warning)
 
 
 class ChildState(BaseModel):
@@ -198,6 +205,11 @@ class SessionState(BaseModel):
     pending: list[WaitingCall]
     usage: TokenUsage
     parent: str | None
+    started_at: datetime | None = Field(description="When its first message was stored.")
+    open_elsewhere: bool = Field(
+        default=False, description="Its turn is not over, and another writer has the session."
+    )
+    stop_reason: str | None = Field(description="Why the last turn ended, if it has.")
     revision: int
     message_count: int
     turn_count: int
@@ -237,6 +249,8 @@ class SessionState(BaseModel):
                 "pending": [call for call in session.pending if call.id.startswith(below)],
                 "usage": snapshot.usage,
                 "parent": snapshot.parent,
+                "started_at": snapshot.transcript[0].time if count else None,
+                "stop_reason": turns[-1].stop_reason if turns else None,
                 "revision": snapshot.revision,
                 "message_count": count,
                 "turn_count": len(turns),
@@ -250,7 +264,7 @@ class SessionState(BaseModel):
                     if call.id in snapshot.children
                 ],
                 "turns": [
-                    TurnPlace(index=index, start=turn.start, stop_reason=turn.stop_reason)
+                    TurnPlace.of(snapshot, index)
                     for index, turn in enumerate(turns)
                     if max(turn.start, start) < min(stops[index], start + limit)
                 ],

@@ -30,7 +30,7 @@ class Callers:
 
     async def admit(self, request: Request, id: str) -> str:
         """The refusal is the same whether or not the session exists."""
-        if not await self._may(request, checked_id(id)):
+        if not await self.may(request, checked_id(id)):
             raise Failure(403, "forbidden", f'You may not use the session id "{id}".')
         return id
 
@@ -46,7 +46,7 @@ class Callers:
         while True:
             batch = await run_in_threadpool(store.list, prefix, size, after)
             for info in batch:
-                if await self._may(request, info.id):
+                if await self.may(request, info.id):
                     if len(found) == limit:
                         return SessionPage(sessions=found, next=found[-1].id)
                     found.append(info)
@@ -54,7 +54,7 @@ class Callers:
                 return SessionPage(sessions=found, next=None)
             after, size = batch[-1].id, size * 2
 
-    async def _may(self, request: Request, id: str) -> bool:
+    async def may(self, request: Request, id: str) -> bool:
         return self.authorize is None or bool(await _call(self.authorize, request, id))
 
 

@@ -98,7 +98,7 @@ class LiveTurns:
     """Awaits the host on behalf of clients, who may leave, rejoin, or repeat a request."""
 
     def __init__(self, host: TurnHost) -> None:
-        self._host, self.store = host, host.store
+        self.host, self.store = host, host.store
         self._turns: dict[str, LiveTurn] = {}
         self._stopping = False
         self._line = asyncio.Lock()
@@ -110,14 +110,14 @@ class LiveTurns:
         await self._wait_in_line()
         if key is not None and (repeated := await self._with_key(id, key, message)):
             return repeated
-        call = partial(self._host.send, id, message, key=key, external_tools=tools, deps=deps)
+        call = partial(self.host.send, id, message, key=key, external_tools=tools, deps=deps)
         return self._start(id, LiveTurn(key, message), call)
 
     async def resume(
         self, id: str, approvals: Mapping[str, Approval], results: Results, deps: Any
     ) -> LiveTurn:
         await self._wait_in_line()
-        call = partial(self._host.resume, id, approvals, results=results, deps=deps)
+        call = partial(self.host.resume, id, approvals, results=results, deps=deps)
         return self._start(id, LiveTurn(), call)
 
     async def record(self, id: str, approvals: Mapping[str, Approval], results: Results) -> None:
@@ -133,15 +133,19 @@ class LiveTurns:
     async def cancel(self, id: str) -> bool:
         """Returns once the turn's clients have their answer, and the session is free."""
         turn = self._turns.get(id)
-        cancelled = await self._host.cancel(id)
+        cancelled = await self.host.cancel(id)
         if turn and not (cancelled or turn.has_events):  # The host has not taken it up yet.
             cancelled = turn.task.cancel()
         if turn and cancelled:
             await asyncio.wait([turn.task])
         return cancelled
 
+    def followed(self) -> set[str]:
+        """The sessions in which a client of this server has a turn under way."""
+        return set(self._turns)
+
     async def is_running(self, id: str) -> bool:
-        return id in self._turns or await self._host.is_running(id)
+        return id in self._turns or await self.host.is_running(id)
 
     async def load(self, id: str) -> RunSnapshot:
         # Not on the storage threads: readers must not hold up checkpoints.

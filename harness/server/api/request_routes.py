@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
+from harness.core.requests import Request
 from harness.core.snapshot import RunSnapshot
 from harness.inspection import explain_request, request_timeline
 
@@ -27,9 +28,14 @@ def add_request_routes(router: APIRouter, loaded: Any) -> None:
     @router.get("/{id}/requests/{k}", response_model=dict[str, Any])
     async def get_request(snapshot: Annotated[RunSnapshot, loaded], k: int) -> Response:
         """What the model saw in request `k`, and what middleware did. -1 is the last."""
-        if not -(count := len(snapshot.requests)) <= k < count:
-            raise Failure(404, "not_found", f"There is no such request. It has {count}, from 0.")
+        request_in(snapshot, k)
         return await json_off_loop(lambda: explain_request(snapshot, k).to_json())
+
+
+def request_in(snapshot: RunSnapshot, k: int) -> Request:
+    if not -(count := len(snapshot.requests)) <= k < count:
+        raise Failure(404, "not_found", f"There is no such request. It has {count}, from 0.")
+    return snapshot.requests[k]
 
 
 async def json_off_loop(build: Callable[[], object]) -> Response:

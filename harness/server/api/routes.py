@@ -21,10 +21,12 @@ from .bodies import Answer, SessionState
 from .callers import Authorize, Callers, MakeDeps, name_of
 from .errors import busy
 from .event_feed import EVENT_STREAM, LAST_ID, event_stream
+from .inspector_routes import add_inspector_routes, add_rerun_route
 from .live_turns import LiveTurn, LiveTurns
+from .recent_sessions import add_recent_route, is_held
 from .request_routes import add_request_routes, json_off_loop
 from .route_class import MAX_BODY_BYTES, route_class
-from .turn_host import TurnHost, host_for
+from .turn_host import TurnHost, host_for, runner_of
 
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": bodies.Failed, "description": "Refused."},
@@ -87,8 +89,11 @@ def router_for(turns: LiveTurns, callers: Callers, max_body_bytes: int) -> APIRo
     async def loaded(id: Annotated[str, Depends(admitted)], child: Child = "") -> RunSnapshot:
         return bodies.agent_in(await turns.load(id), child)
 
+    add_recent_route(router, turns, callers)
     _add_session_routes(router, turns, callers, Depends(admitted))
     add_request_routes(router, Depends(loaded))
+    add_inspector_routes(router, Depends(loaded))
+    add_rerun_route(router, Depends(loaded), partial(runner_of, turns.host))
     _add_turn_routes(router, turns, callers, Depends(admitted))
     api.include_router(router)
     add_ag_ui_route(api, turns, callers)
@@ -120,9 +125,13 @@ def _add_session_routes(
         running = await turns.is_running(id)
         snapshot = await turns.load(id)
         running = running or (snapshot.status == "unfinished" and await turns.is_running(id))
-        return await json_off_loop(
-            lambda: SessionState.of(id, snapshot, running, start, limit, child)
-        )
+
+        def state() -> SessionState:
+            found = SessionState.of(id, snapshot, running, start, limit, child)
+            found.open_elsewhere = not running and is_held(turns.store, id, found.status)
+            return found
+
+        return await json_off_loop(state)
 
     @router.delete("/{id}", status_code=204)
     async def delete_session(id: Annotated[str, admitted]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypedDict, Unpack
+from typing import Any, Protocol, TypedDict, Unpack, runtime_checkable
 
 from harness.core.errors import ConfigError
 from harness.core.events import Listener
@@ -73,3 +73,22 @@ def host_for(runner: Runner | TurnHost, store: Store | None, system: str | None)
             "harness worker --system TEXT"
         )
     return runner
+
+
+@runtime_checkable
+class OpensHost(Protocol):
+    """Stands for a Host that is set up when it is first needed."""
+
+    async def opened(self) -> Host: ...
+
+
+async def runner_of(host: TurnHost) -> Runner:
+    """The Runner whose model this process can call."""
+    if isinstance(host, OpensHost):
+        host = await host.opened()
+    if not isinstance(host, Host):
+        raise ConfigError(
+            "This server's turns run on workers, so it has no model to ask. "
+            "Use: harness sessions rerun"
+        )
+    return host.runner

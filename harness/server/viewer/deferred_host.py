@@ -23,13 +23,13 @@ class DeferredHost:
         self._host: Host | None = None
 
     async def send(self, id: str, messages: Message, **options: Any) -> RunSnapshot:
-        return await (await self._opened()).send(id, messages, **options)
+        return await (await self.opened()).send(id, messages, **options)
 
     async def resume(
         self, id: str, approvals: Mapping[str, Approval], **options: Any
     ) -> RunSnapshot:
         await in_own_thread(lambda: self.store.load(id))  # A mistyped id must not start a model.
-        return await (await self._opened()).resume(id, approvals, **options)
+        return await (await self.opened()).resume(id, approvals, **options)
 
     async def cancel(self, id: str) -> bool:
         return self._host is not None and await self._host.cancel(id)
@@ -37,7 +37,7 @@ class DeferredHost:
     async def is_running(self, id: str) -> bool:
         return self._host is not None and await self._host.is_running(id)
 
-    async def _opened(self) -> Host:
+    async def opened(self) -> Host:
         if self._opening is None or (self._opening.done() and self._opening.exception()):
             self._opening = in_own_thread(self._open_host)
         # A turn that is cancelled meanwhile leaves the model loading for the next one.

@@ -12,8 +12,9 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Response
 from starlette.concurrency import run_in_threadpool
 
 from harness.core.snapshot import RunSnapshot
-from harness.server.api.bodies import SessionState
+from harness.server.api.bodies import SessionState, agent_in
 from harness.server.api.errors import Failure
+from harness.server.api.inspector_routes import add_inspector_routes
 from harness.server.api.request_routes import add_request_routes, json_off_loop, json_response
 from harness.server.api.route_class import route_class
 from harness.sessions.file_store import FileStore
@@ -82,7 +83,7 @@ def _attempts_router(
                 return run.status == attempt.status == "running"
         raise Failure(404, "not_found", "No attempt of this run has that session.")
 
-    async def loaded(
+    async def stored(
         id: str,
         folder: Annotated[RunFolder, Depends(found)],
         _: Annotated[bool, Depends(is_running)],
@@ -92,17 +93,24 @@ def _attempts_router(
             return RunSnapshot()
         return await run_in_threadpool(store_in(folder.sessions.dir).load, id)
 
+    def loaded(snapshot: Annotated[RunSnapshot, Depends(stored)], child: str = "") -> RunSnapshot:
+        return agent_in(snapshot, child)
+
     @router.get("/{id}")
     async def get_attempt(
         id: str,
         running: Annotated[bool, Depends(is_running)],
-        snapshot: Annotated[RunSnapshot, Depends(loaded)],
+        snapshot: Annotated[RunSnapshot, Depends(stored)],
         start: int | None = None,
         limit: Annotated[int, Query(ge=0, le=10_000)] = 200,
+        child: str = "",
     ) -> Response:
-        return await json_off_loop(lambda: SessionState.of(id, snapshot, running, start, limit))
+        return await json_off_loop(
+            lambda: SessionState.of(id, snapshot, running, start, limit, child)
+        )
 
     add_request_routes(router, Depends(loaded))
+    add_inspector_routes(router, Depends(loaded))
     return router
 
 

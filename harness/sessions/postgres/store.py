@@ -13,7 +13,7 @@ from typing import Any, Self
 from harness.core.errors import ConfigError, missing_extra
 from harness.core.protocols import SessionInfo
 from harness.sessions.journal.lines import VERSION
-from harness.sessions.listing import WORKSPACE_MARKER, folder_in
+from harness.sessions.listing import PARENT_MARKER, WORKSPACE_MARKER, folder_in, parent_in
 from harness.sessions.store import JournalStore, checked_limit, is_id, not_found, taken
 
 from .lease import IS_HELD, LeaseRenewer
@@ -114,11 +114,18 @@ class PostgresStore(JournalStore):
             for id, title, updated_at, turns, status in rows
         ]
 
+    def parent_of(self, id: str) -> str | None:
+        return parent_in(self._lines_with(id, PARENT_MARKER)) if is_id(id) else None
+
     def _folder_of(self, id: str) -> str | None:
+        return folder_in(self._lines_with(id, WORKSPACE_MARKER))
+
+    def _lines_with(self, id: str, marker: bytes) -> Iterator[bytes]:
         """The server picks the few lines that can tell, so a listing fetches no whole journal."""
-        wanted = {"id": id, "marker": WORKSPACE_MARKER}
-        rows = self._database.run("Sessions can't be listed", _LINES_WITH, wanted)
-        return folder_in(line for (line,) in rows)
+        rows = self._database.run(
+            "Sessions can't be listed", _LINES_WITH, {"id": id, "marker": marker}
+        )
+        return (line for (line,) in rows)
 
     def _lock(self, id: str) -> PostgresWriter:
         # By process: a forked child must not keep its parent's leases alive.

@@ -1,24 +1,33 @@
 // The size of each request as a bar. For the keyboard and screen readers it is a slider.
 
 import { fill, h, svg } from "./dom.js";
-import { compact, joined, number, percent } from "./wording.js";
+import { compact, joined, number, outcomeName, percent } from "./wording.js";
 
-const [HEIGHT, TOP, BOTTOM, LEFT] = [156, 16, 20, 40];
-const FLOOR = HEIGHT - BOTTOM;
+const [TOP, BOTTOM, LEFT] = [16, 20, 40];
+const MARK_WIDTH = 8;
 const SLOT = { least: 3, most: 36 };
-const LEGEND = { cached: "Cached", fresh: "Not cached", aside: "Summariser", compaction: "Compaction" };
-const FAILED = ["error", "overflow"];
+const LEGEND = {
+  cached: "Cached",
+  fresh: "Not cached",
+  aside: "Summariser",
+  failed: "Failed",
+  unanswered: "Cut off",
+  compaction: "Compaction",
+  found: "Holds the text",
+};
+const MISHAPS = { error: "failed", overflow: "failed", cut_off: "unanswered", cancelled: "unanswered" };
 
 export class Chart {
   #points = [];
   #selected = null;
   #cursor = null;
   #layout = null;
+  #found = new Set();
   #onSelect;
   #readout = h("span.readout");
+  #legend = h("ul.legend");
   #highlight = svg("g");
   #plot = svg("svg.plot", {
-    height: HEIGHT,
     tabindex: 0,
     role: "slider",
     "aria-label": "Context size by request",
@@ -31,9 +40,8 @@ export class Chart {
 
   constructor(onSelect) {
     this.#onSelect = onSelect;
-    const keys = Object.entries(LEGEND).map(([kind, name]) => h(`li.${kind}`, {}, name));
     const title = h("h2", {}, "Context size by request");
-    const heading = h("header", {}, title, this.#readout, h("ul.legend", {}, keys));
+    const heading = h("header", {}, title, this.#readout, this.#legend);
     this.node = h("section.chart", { hidden: "" }, heading, this.#plot);
     new ResizeObserver(() => this.#draw()).observe(this.#plot);
   }
@@ -49,6 +57,12 @@ export class Chart {
     this.#point(request ?? this.#cursor);
   }
 
+  /** Underlines these requests. */
+  markFound(requests) {
+    this.#found = new Set(requests);
+    this.#draw();
+  }
+
   focus() {
     this.#plot.focus();
   }
@@ -56,16 +70,24 @@ export class Chart {
   #draw() {
     const width = this.#plot.clientWidth - LEFT;
     if (!this.#points.length || width < SLOT.least) return;
-    this.#layout = layOut(this.#points, width);
-    fill(this.#plot, axes(this.#layout, width), this.#highlight, bars(this.#layout));
+    this.#layout = layOut(this.#points, width, this.#plot.clientHeight - BOTTOM);
+    const drawn = Object.entries(bars(this.#layout, this.#found)).filter(([, d]) => d);
+    const paths = drawn.map(([kind, d]) => svg(`path.${kind}`, { d }));
+    fill(this.#plot, axes(this.#layout, width), this.#highlight, paths);
+    fill(this.#legend, drawn.map(([kind]) => h(`li.${kind}`, {}, LEGEND[kind])));
     this.#plot.setAttribute("aria-valuemax", this.#points.length - 1);
     this.#point(this.#cursor);
   }
 
-  #under({ clientX }) {
+  /** A compaction's mark is wider than a thin bar, and stands for a request of its own. */
+  #under({ clientX, clientY }) {
     const { slot, groups } = this.#layout;
-    const index = Math.floor((clientX - this.#plot.getBoundingClientRect().left - LEFT) / slot);
-    return groups[clamp(index, groups.length - 1)].point.request;
+    const { left, top } = this.#plot.getBoundingClientRect();
+    const x = clientX - left - LEFT;
+    const distance = (group) => Math.abs((group.index + 0.5) * slot - x);
+    const marks = groups.filter((group) => group.compaction && distance(group) <= MARK_WIDTH);
+    const [mark] = clientY - top < TOP ? marks.sort((a, b) => distance(a) - distance(b)) : [];
+    return (mark?.compaction ?? groups[clamp(Math.floor(x / slot), groups.length - 1)].point).request;
   }
 
   #point(request) {
@@ -75,10 +97,10 @@ export class Chart {
     this.#plot.setAttribute("aria-valuenow", point.request);
     this.#plot.setAttribute("aria-valuetext", described(point));
     this.#readout.textContent = described(point);
-    const { slot, each } = this.#layout;
+    const { slot, each, floor } = this.#layout;
     const band = (name, k) =>
       this.#points[k] &&
-      svg(name, { x: LEFT + Math.floor(k / each) * slot, y: 0, width: slot, height: FLOOR + 4, rx: 3 });
+      svg(name, { x: LEFT + Math.floor(k / each) * slot, y: 0, width: slot, height: floor + 4, rx: 3 });
     fill(this.#highlight, band("rect.cursor", request), band("rect.selected", this.#selected));
   }
 
@@ -108,24 +130,25 @@ export class Chart {
 
 const clamp = (value, most) => Math.max(0, Math.min(value, most));
 
-/** Where requests outnumber the room, a bar stands for the largest of several. */
-function layOut(points, width) {
+/** Where requests outnumber the room, a bar stands for the largest of several, or one that went wrong. */
+function layOut(points, width, floor) {
   const each = Math.ceil(points.length / Math.floor(width / SLOT.least));
   const groups = [];
   for (let i = 0; i < points.length; i += each) {
     const members = points.slice(i, i + each);
-    const point = members.reduce((a, b) => (b.tokens > a.tokens ? b : a));
-    groups.push({ point, compacted: members.some((member) => member.compacted) });
+    const largest = members.reduce((a, b) => (b.tokens > a.tokens ? b : a));
+    const point = members.find(({ outcome }) => MISHAPS[outcome]) ?? largest;
+    groups.push({ index: groups.length, members, point, compaction: members.find((each) => each.compacted) });
   }
   const peak = Math.max(10, ...groups.map(({ point }) => point.tokens));
   const top = Math.ceil(peak / magnitude(peak / 2) / 2) * 2 * magnitude(peak / 2);
-  const y = (tokens) => FLOOR - (tokens / top) * (FLOOR - TOP);
-  return { each, groups, top, y, slot: Math.min(SLOT.most, width / groups.length) };
+  const y = (tokens) => floor - (tokens / top) * (floor - TOP);
+  return { each, groups, top, floor, y, slot: Math.min(SLOT.most, width / groups.length) };
 }
 
 const magnitude = (value) => 10 ** Math.floor(Math.log10(value));
 
-function axes({ each, groups, top, y, slot }, width) {
+function axes({ each, groups, top, floor, y, slot }, width) {
   const levels = [0, top / 2, top].map((tokens) => [
     svg("path.grid", { d: `M${LEFT} ${y(tokens)}h${width}` }),
     svg("text", { x: LEFT - 8, y: y(tokens) + 4, "text-anchor": "end" }, compact(tokens)),
@@ -135,24 +158,26 @@ function axes({ each, groups, top, y, slot }, width) {
   const ticks = [];
   for (let k = 0; k < groups.length * each; k += step) {
     const x = LEFT + (k / each + 0.5) * slot;
-    const attributes = { x, y: HEIGHT - 3, "text-anchor": "middle" };
+    const attributes = { x, y: floor + BOTTOM - 3, "text-anchor": "middle" };
     if (x < LEFT + width - 16) ticks.push(svg("text", attributes, number(k)));
   }
   return [levels, ticks];
 }
 
-function bars({ groups, y, slot }) {
-  const paths = { fresh: "", aside: "", failed: "", cached: "", compaction: "" };
+/** One path for each kind in the legend. */
+function bars({ groups, floor, y, slot }, found) {
+  const paths = { fresh: "", cached: "", aside: "", failed: "", unanswered: "", compaction: "", found: "" };
   const width = slot * 0.76;
-  groups.forEach(({ point, compacted }, i) => {
-    const x = LEFT + (i + 0.12) * slot;
-    const bar = (top) => `M${x} ${FLOOR}V${top}h${width}V${FLOOR}z`;
-    const kind = point.purpose === "turn" ? "fresh" : "aside";
-    paths[FAILED.includes(point.outcome) ? "failed" : kind] += bar(Math.min(y(point.tokens), FLOOR - 2));
+  for (const { index, members, point, compaction } of groups) {
+    const x = LEFT + (index + 0.12) * slot;
+    const bar = (top) => `M${x} ${floor}V${top}h${width}V${floor}z`;
+    const kind = MISHAPS[point.outcome] ?? (point.purpose === "turn" ? "fresh" : "aside");
+    paths[kind] += bar(Math.min(y(point.tokens), floor - (MISHAPS[point.outcome] ? 8 : 2)));
     if (point.cached_share && kind === "fresh") paths.cached += bar(y(point.tokens * point.cached_share));
-    if (compacted) paths.compaction += `M${x + width / 2 - 4} 3h8l-4 7z`;
-  });
-  return Object.entries(paths).map(([kind, d]) => d && svg(`path.${kind}`, { d }));
+    if (compaction) paths.compaction += `M${x + (width - MARK_WIDTH) / 2} 3h${MARK_WIDTH}l${-MARK_WIDTH / 2} 7z`;
+    if (members.some(({ request }) => found.has(request))) paths.found += `M${x} ${floor + 2}h${width}v4h${-width}z`;
+  }
+  return paths;
 }
 
 function described({ request, tokens, estimated, cached_share, purpose, outcome, compacted }) {
@@ -162,6 +187,6 @@ function described({ request, tokens, estimated, cached_share, purpose, outcome,
     cached_share != null && `${percent(cached_share)} cached`,
     purpose !== "turn" && `for a ${purpose}`,
     compacted && "after a compaction",
-    FAILED.includes(outcome) && "failed",
+    outcomeName(outcome),
   );
 }

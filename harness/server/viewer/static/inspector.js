@@ -1,106 +1,120 @@
-// What the model saw in one request, word for word, and what became of the rest.
+// One request: what the model saw, word for word, and a tab for each other side of it.
 
-import { h } from "./dom.js";
-import { LongList } from "./long-list.js";
-import { messageRow } from "./message.js";
-import { counted, joined, number } from "./wording.js";
+import { fill, h } from "./dom.js";
+import { FindBox } from "./find-box.js";
+import { overview } from "./request-overview.js";
+import { messagesTab, rerunTab, settingsTab, toolsTab, wireTab } from "./request-tabs.js";
+import { number } from "./wording.js";
 
-/** `found` is an explained request. `onStep(k)` goes to another, and `onStep(null)` closes. */
-export function inspector(found, { requests, onStep, onReveal, onError }) {
-  const { request, messages } = found;
-  const load = (start, stop) =>
-    messages.slice(start, stop).map((sent, i) => sentRow(sent, start + i, found, onReveal));
-  const list = new LongList({ label: "What the model saw", load, onError });
-  list.reveal(0, messages.length);
-  const step = (label, sign, to, disabled = false) =>
-    h("button.quiet", { "aria-label": label, title: label, disabled, onclick: () => onStep(to) }, sign);
-  const heading = h(
-    "header.pane-heading",
-    {},
-    h("h2", {}, `What the model saw in request ${request}`),
-    step("Previous request", "←", request - 1, request === 0),
-    step("Next request", "→", request + 1, request >= requests - 1),
-    step("Close the request", "✕", null),
-  );
-  return h("div.pane.inspector", {}, heading, overview(found, onReveal), list.node);
+const TABS = { Messages: messagesTab, Tools: toolsTab, Settings: settingsTab, Wire: wireTab, Rerun: rerunTab };
+const MOST_SPANS = 12;
+const HELD = { message: "sent", summary: "in the summary", instructions: "in the instructions", tools: "in a tool's definition" };
+const NOT_HELD = { not_yet: "not yet there", cut: "cut from a long result", withdrawn: "no longer added" };
+
+export class Inspector {
+  #api;
+  #actions;
+  #found = null;
+  #count = 0;
+  #tab = "Messages";
+  #rerun = null;
+  #wanted = "";
+  #title = h("h2");
+  #overview = h("div.overview");
+  #spans = h("div.effects");
+  #content = h("div.tab");
+  #previous = this.#button("Previous request", "←", () => this.#found.request - 1);
+  #next = this.#button("Next request", "→", () => this.#found.request + 1);
+  #close = this.#button("Close the request", "✕", () => null);
+  #tabs;
+  #find;
+
+  /**
+   * `onRequest(k)` goes to another request, and with null closes. `onReveal(position)` shows a
+   * message in the transcript. `onFound(requests)` is given those that hold a searched text.
+   */
+  constructor(api, actions) {
+    [this.#api, this.#actions] = [api, actions];
+    const names = Object.keys(TABS).filter((name) => name !== "Rerun" || !actions.readOnly);
+    this.#tabs = names.map((name) => h("button.quiet", { onclick: () => this.#open(name) }, name));
+    this.#find = new FindBox({
+      label: "Find in all requests",
+      placeholder: "Find in all requests",
+      search: (text) => this.#trace(text),
+      onMatch: (request) => (request === this.#found.request ? this.#open("Messages") : actions.onRequest(request)),
+      onText: (text) => {
+        this.#wanted = text;
+        this.#showSpans([]);
+      },
+      onError: actions.onError,
+    });
+    this.node = h(
+      "div.pane.inspector",
+      { hidden: "" },
+      h("header.pane-heading", {}, this.#title, this.#previous, this.#next, this.#close),
+      this.#overview,
+      h("div.tabs", {}, h("div", { role: "group", "aria-label": "Parts of the request" }, this.#tabs), this.#find.node, this.#spans),
+      this.#content,
+    );
+  }
+
+  set requestCount(count) {
+    if (count !== this.#count) this.#find.expire();
+    this.#count = count;
+    this.#enableSteps();
+  }
+
+  /** `found` is an explained request with its `details`. Without one, the pane is closed. */
+  show(found) {
+    this.#found = found;
+    this.node.hidden = !found;
+    this.#rerun = null;
+    if (!found) return void fill(this.#content);
+    this.#title.textContent = `What the model saw in request ${found.request}`;
+    fill(this.#overview, overview(found, this.#actions.onReveal));
+    this.#enableSteps();
+    this.#open(this.#tab);
+  }
+
+  #open(name) {
+    this.#tab = name;
+    for (const tab of this.#tabs) tab.ariaPressed = tab.textContent === name;
+    const made = () => TABS[name](this.#found, { ...this.#actions, api: this.#api, wanted: this.#wanted });
+    fill(this.#content, name === "Rerun" ? (this.#rerun ??= made()) : made()); // A rerun was paid for.
+  }
+
+  #button(label, sign, request) {
+    const onclick = () => this.#actions.onRequest(request());
+    return h("button.quiet", { "aria-label": label, title: label, onclick }, sign);
+  }
+
+  #enableSteps() {
+    const [request, focused] = [this.#found?.request, document.activeElement];
+    this.#previous.disabled = request === 0;
+    this.#next.disabled = request >= this.#count - 1;
+    if (focused?.disabled && this.node.contains(focused)) this.#close.focus();
+  }
+
+  async #trace(text) {
+    const { spans } = await this.#api.get("/trace", { q: text });
+    return text === this.#wanted ? this.#showSpans(spans) : [];
+  }
+
+  /** Gives the requests that hold the text. */
+  #showSpans(spans) {
+    const chips = spans.slice(-MOST_SPANS).map((span) => {
+      const attributes = { "data-treatment": span.held ? "sent" : span.reason, onclick: () => this.#actions.onRequest(span.first) };
+      return h("button.mark", attributes, described(span));
+    });
+    const rest = spans.length - MOST_SPANS;
+    fill(this.#spans, rest > 0 && h("span.mark", {}, `${number(rest)} earlier changes`), chips);
+    const requests = spans.flatMap(({ held, requests }) => (held ? requests : []));
+    this.#actions.onFound(requests);
+    return requests;
+  }
 }
 
-/** How the request treated each position of the transcript, for `Transcript.mark`. */
-export function marksOf({ messages, effects, purpose }) {
-  const sent = new Set(messages.map(({ message }) => message.position));
-  const last = [...sent].reduce((a, b) => Math.max(a, b ?? -1), -1);
-  return (position) => {
-    const holds = ([start, stop]) => start <= position && position < stop;
-    const effect = effects.find(({ positions }) => positions.some(holds));
-    if (effect) return markFor(effect);
-    if (sent.has(position)) return { treatment: "sent", text: "sent" };
-    const isLater = purpose === "turn" && position > last;
-    return { treatment: "unsent", text: isLater ? "came later" : "not sent" };
-  };
-}
-
-/** Where the transcript best shows the request: at the edge of what was left out. */
-export function focusOf({ messages, effects }) {
-  const stops = (treatments) =>
-    effects.filter((e) => treatments.includes(e.treatment)).map((e) => e.positions.at(-1)[1] - 1);
-  const [edge] = [...stops(["summarised", "dropped"]), ...stops(["cleared", "clipped"])];
-  return edge ?? messages.findLast(({ message }) => message.position != null)?.message.position;
-}
-
-const markFor = ({ treatment, middleware }) => ({ treatment, text: `${treatment} by ${middleware}` });
-
-function overview(found, onReveal) {
-  const kinds = Object.entries(found.tokens).filter(([, tokens]) => tokens);
-  const total = kinds.reduce((sum, [, tokens]) => sum + tokens, 0);
-  const shares = kinds.map(([kind, tokens]) => {
-    const share = h("i", { "data-kind": kind });
-    share.style.flexGrow = tokens;
-    return share;
-  });
-  const keys = kinds.map(([kind, tokens]) => h("li", { "data-kind": kind }, `${kind} ${number(tokens)}`));
-  const facts = joined(
-    found.model,
-    found.purpose !== "turn" && `for a ${found.purpose}`,
-    counted(found.messages.length, "message"),
-    `${found.estimated ? "~" : ""}${number(total)} tokens`,
-    found.usage && `provider reported ${number(found.usage.input_tokens)}`,
-  );
-  return h(
-    "div.overview",
-    {},
-    h("p", { title: found.tools.length ? `Tools: ${found.tools.join(", ")}` : null }, facts),
-    found.error && h("p.failure", {}, found.error),
-    h("div.shares", {}, shares),
-    h("ul.legend", {}, keys),
-    h("div.effects", {}, found.effects.map((effect) => effectButton(effect, onReveal))),
-  );
-}
-
-function effectButton(effect, onReveal) {
-  const { treatment, messages, positions, tokens_before: before, tokens_after: after } = effect;
-  const text = `${number(messages)} ${treatment}: ${number(before)} → ${number(after)} tokens`;
-  const attributes = { "data-treatment": treatment, title: markFor(effect).text };
-  if (!positions.length) return h("span.mark", attributes, text);
-  return h("button.mark", { ...attributes, onclick: () => onReveal(positions[0][0]) }, text);
-}
-
-function sentRow(sent, index, { prefix }, onReveal) {
-  const { message, kind, tokens, treatment } = sent;
-  const { position } = message;
-  const reveal = { onclick: () => onReveal(position), title: "Show in the transcript" };
-  const notes = [
-    treatment && h("span.mark", {}, markFor(sent).text),
-    h("span.place", {}, counted(tokens, "token")),
-    position != null && h("button.quiet", reveal, `#${position}`),
-  ];
-  const shown = { ...message, injected: message.injected && !treatment }; // The mark says by whom.
-  const row = messageRow(shown, { notes, speaker: kind === "summary" ? kind : message.role });
-  row.dataset.treatment = treatment ?? "";
-  const broke = prefix?.cause && prefix.messages === index;
-  return h("div", {}, broke && h("div.turn", {}, h("span", {}, cacheBreak(prefix))), row);
-}
-
-function cacheBreak({ cause, against }) {
-  const why = ["model", "tools"].includes(cause) ? `the ${cause} changed` : cause;
-  return `The prefix shared with request ${against} ends here (${why})`;
+function described({ first, last, held, reason, middleware }) {
+  const fate = (held ? HELD : NOT_HELD)[reason] ?? (middleware ? `${reason} by ${middleware}` : reason);
+  return `${first === last ? first : `${first}–${last}`}: ${fate}`;
 }

@@ -1,65 +1,111 @@
-// Keeps up with one session: by its events while a turn runs here, and otherwise by asking.
+// Keeps up with one session. What is shown comes from asking for the stored state, whatever else
+// fails. A turn's events only add the reply under way, and say when to ask at once.
 
-import { events, get, UNREACHABLE } from "./api.js";
+import { claimStream } from "./stream-quota.js";
 
 const POLL_MS = { idle: 3000, running: 1000 };
+const PATIENCE_MS = 30_000;
 const STORED = new Set(["turn_started", "request_finished", "tool_finished", "reset"]);
+const UNANSWERED = "The server did not answer. It is safe to try again: nothing will be done twice.";
 
 export class LiveSession {
-  #path;
+  #api;
   #view;
-  #exists;
+  #mayExist;
   #readOnly;
   #timer;
-  #following = false;
+  #asking = Promise.resolve();
+  #nextAsking = null;
+  #stream = null;
+  #wasOusted = false;
   #closed = new AbortController();
 
-  /** `view` has `showState(state)`, `showRunning(is)`, `showDraft(reply)` and `tell(text)`. */
-  constructor(path, view, { exists, readOnly }) {
-    [this.#path, this.#view, this.#exists, this.#readOnly] = [path, view, exists, readOnly];
+  /**
+   * `view` has `node`, `showState(state)`, `showTrouble(error)`, `showActing(is)`,
+   * `showDraft(reply)` and `tell(text)`.
+   */
+  constructor(api, view, { exists, readOnly }) {
+    [this.#api, this.#view, this.#mayExist, this.#readOnly] = [api, view, exists, readOnly];
+    const options = { signal: this.#closed.signal };
+    document.addEventListener("visibilitychange", () => this.#attend(), options);
+    addEventListener("focus", () => this.#attend(), options);
   }
 
   close() {
     this.#closed.abort();
+    this.#stream?.leave();
     clearTimeout(this.#timer);
   }
 
   async watch() {
+    const state = await this.#refresh();
+    if (this.#closed.signal.aborted) return;
+    const running = state?.running || state?.open_elsewhere;
+    if (!running) this.#wasOusted = false;
+    if (state?.running && !(this.#readOnly || this.#stream || this.#wasOusted || document.hidden)) {
+      this.#follow("/events").catch(() => {}); // The next asking tries again.
+    }
+    this.#watchAfter(running ? POLL_MS.running : POLL_MS.idle);
+  }
+
+  /** Posts `body` to start or continue a turn. `onBegun()` is called once the server has it. */
+  async act(route, body, { key, onBegun } = {}) {
+    this.#stream?.leave();
+    this.#view.showActing(true);
+    try {
+      await this.#follow(route, { body, key }, onBegun);
+    } catch (error) {
+      this.#mayExist ||= !(error.status < 500);
+      this.#view.tell(error.status ? error.message : UNANSWERED);
+      await this.#refresh();
+    }
+    this.#view.showActing(false);
+  }
+
+  #watchAfter(milliseconds) {
     clearTimeout(this.#timer);
-    if (this.#closed.signal.aborted || this.#following || !this.#exists) return;
-    let running = false;
-    try {
-      ({ running } = await this.#refresh());
-    } catch (error) {
-      this.#view.tell(error.message);
-      if (error.message !== UNREACHABLE) return;
-    }
-    if (running && !this.#readOnly) return void this.follow("events");
-    this.#timer = setTimeout(() => this.#watchWhenSeen(), running ? POLL_MS.running : POLL_MS.idle);
+    this.#timer = setTimeout(() => this.#watchIfSeen(), milliseconds);
   }
 
-  #watchWhenSeen() {
-    if (!document.hidden) return this.watch();
-    document.addEventListener("visibilitychange", () => this.watch(), { once: true });
+  /** A sub-agent's view is in a row of its parent's, which may be folded or have left the page. */
+  #watchIfSeen() {
+    const { node } = this.#view;
+    if (!node.isConnected) this.close();
+    else if (document.hidden || node.closest("details:not([open])")) this.#watchAfter(POLL_MS.running);
+    else this.watch();
   }
 
-  /** Posts `body` to start or continue a turn, or with none joins one, and shows it to its end. */
-  async follow(action, body, onBegun) {
-    if (this.#following) return;
-    this.#following = true;
-    this.#view.showRunning(true);
+  #attend() {
+    this.#wasOusted = false;
+    if (document.hidden) this.#stream?.leave();
+    else this.#watchIfSeen();
+  }
+
+  /** Raises only if the stream never began. One that breaks is as if it had been left. */
+  async #follow(route, options, onBegun) {
+    const leaving = new AbortController();
+    let [hasBegun, isToLeave] = [false, false];
+    // A request that is dropped before its answer may or may not have arrived.
+    const leave = () => (hasBegun ? leaving.abort() : (isToLeave = true));
+    const stream = (this.#stream = { leave });
+    const release = claimStream(() => {
+      this.#wasOusted = true;
+      leave();
+    });
     try {
-      const batches = await events(`${this.#path}/${action}`, body, this.#closed.signal);
-      this.#exists = true;
+      const batches = await this.#api.events(route, { ...options, signal: leaving.signal });
+      hasBegun = this.#mayExist = true;
       onBegun?.();
-      await this.#show(batches);
-    } catch (error) {
-      this.#view.tell(error instanceof TypeError ? UNREACHABLE : error.message);
+      if (isToLeave) leave();
+      await this.#show(batches).catch(() => {});
+      await this.#refresh();
+    } finally {
+      release();
+      if (this.#stream === stream) {
+        this.#stream = null;
+        this.#view.showDraft(null);
+      }
     }
-    this.#following = false;
-    this.#view.showDraft(null);
-    this.#view.showRunning(false);
-    await this.watch();
   }
 
   async #show(batches) {
@@ -78,9 +124,24 @@ export class LiveSession {
     }
   }
 
-  async #refresh() {
-    const state = await get(this.#path, { limit: 0 });
-    if (!this.#closed.signal.aborted) await this.#view.showState(state);
-    return state;
+  /** One asking at a time, so that an older state never follows a newer. Null if it fails. */
+  #refresh() {
+    return (this.#nextAsking ??= this.#asking.then(() => {
+      this.#nextAsking = null;
+      return (this.#asking = this.#ask());
+    }));
+  }
+
+  async #ask() {
+    if (this.#closed.signal.aborted || !this.#mayExist) return null;
+    try {
+      const state = await this.#api.get("", { limit: 0 }, AbortSignal.timeout(PATIENCE_MS));
+      if (!this.#closed.signal.aborted) await this.#view.showState(state);
+      return state;
+    } catch (error) {
+      this.#view.showTrouble(error);
+      if (!error.status) this.#stream?.leave(); // A stream can hang for ever on a dead server.
+      return null;
+    }
   }
 }

@@ -38,16 +38,22 @@ export class LongList {
     return this.node.scrollHeight - this.node.scrollTop - this.node.clientHeight;
   }
 
-  /** The list now has `count` rows. A reader who is at its end stays there. */
+  /** The list now has `count` rows. A reader who is at its end stays there. Raises if it fails. */
   grow(count) {
-    return this.#inTurn(async () => {
-      const [stop, hadAll] = [this.#stop, this.#stop === this.#count];
-      const following = hadAll && this.#below < 60;
+    const change = async () => {
+      const [stop, before] = [this.#stop, this.#count];
+      const following = stop === before && this.#below < 60;
       this.#count = count;
-      if (count < stop || (following && count - stop > PAGE)) return this.#showEnd();
-      if (hadAll && count > stop) await this.#append();
+      try {
+        if (count < stop || (following && count - stop > PAGE)) return await this.#showEnd();
+        if (stop === before && count > stop) await this.#append();
+      } catch (error) {
+        this.#count = before; // So that the next try still follows the end.
+        throw error;
+      }
       if (following) this.node.scrollTop = this.node.scrollHeight;
-    });
+    };
+    return this.#inTurn(change, (error) => Promise.reject(error));
   }
 
   /** Makes a change that alters heights, and keeps the end in sight if it was. */
@@ -130,8 +136,9 @@ export class LongList {
   }
 
   /** One change at a time, since each loads rows for the range that it found. */
-  #inTurn(change) {
+  #inTurn(change, onError = this.#onError) {
     const done = this.#queue.then(change).finally(() => this.#markEnds());
-    return (this.#queue = done.catch(this.#onError));
+    this.#queue = done.catch(() => {});
+    return done.catch(onError);
   }
 }

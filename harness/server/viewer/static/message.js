@@ -2,17 +2,21 @@
 
 import { h } from "./dom.js";
 import { link, plain } from "./markdown.js";
-import { joined, oneLine, visible } from "./wording.js";
+import { joined, number, oneLine, visible } from "./wording.js";
 
 const INLINE_IMAGE = /^data:image\/(png|jpeg|gif|webp);base64,/;
 
 /** `body` stands for the text, if that was rendered. `notes` go beside the speaker. */
 export function messageRow(message, { body, notes, speaker = message.role } = {}) {
-  const { role, text = "", reasoning, images = [], tool_calls: calls = [] } = message;
-  const flags = joined(message.injected && "added by Harness", message.interrupted && "interrupted");
+  const { role, text = "", reasoning, images = [], files = [], tool_calls: calls = [] } = message;
+  const flags = joined(
+    message.injected && "added by Harness",
+    message.interrupted && "interrupted",
+    message.kind === "rejected" && "rejected by a check, and not shown",
+  );
   return h(
     "article.message",
-    { "data-role": speaker, "data-position": message.position },
+    { "data-role": speaker, "data-position": message.position, "data-cut": Boolean(message.uncut) },
     h("header", {}, h("b", {}, speaker), flags && h("span", {}, flags), notes),
     h(
       "div.content",
@@ -20,11 +24,16 @@ export function messageRow(message, { body, notes, speaker = message.role } = {}
       reasoning && fold("Reasoning", reasoning, () => plain(reasoning)),
       role === "tool" ? result(message) : text && (body ?? plain(text)),
       images.map(image),
-      calls.map(({ name, arguments: given = "{}" }) =>
-        fold(`→ ${name}`, given, () => callArguments(given)),
-      ),
+      files.map(({ name }) => h("p.facts", {}, `[file: ${visible(name ?? "")}]`)),
+      calls.map(toolCall),
     ),
   );
+}
+
+function toolCall({ id, name, arguments: given = "{}", cut_off }) {
+  const node = fold(joined(`→ ${name}`, cut_off && "cut off"), given, () => callArguments(given));
+  node.dataset.call = id;
+  return node;
 }
 
 export function callArguments(text) {
@@ -48,10 +57,12 @@ function fieldsOf(text) {
 }
 
 function result({ name = "result", text = "", uncut, outcome = "ok" }) {
-  const label = joined(`← ${name}`, outcome !== "ok" && outcome);
-  const node = fold(label, text, () => h("pre", {}, uncut || text));
+  const label = joined(`← ${name}`, outcome !== "ok" && outcome, uncut && "cut for the model");
+  const node = fold(label, text, () => h("pre", {}, text));
   node.dataset.outcome = outcome;
-  return node;
+  if (!uncut) return node;
+  const sizes = `${number(uncut.length)} characters, of which the model got about ${number(text.length)}`;
+  return [node, fold("The whole result, never sent", sizes, () => h("pre", {}, uncut), uncut)];
 }
 
 function image({ url }) {
@@ -59,9 +70,15 @@ function image({ url }) {
   return h("p", {}, link(url, `[image: ${oneLine(url)}]`));
 }
 
-export function fold(label, preview, content) {
+/** `content()` is built when it is first opened. `whole` is the text that a search can find in it. */
+export function fold(label, preview, content, whole = preview) {
   const summary = h("summary", {}, h("b", {}, label), h("span", {}, oneLine(preview)));
   const node = h("details.fold", {}, summary);
-  node.addEventListener("toggle", () => node.append(content()), { once: true });
-  return node;
+  const build = () => node.children.length > 1 || node.append(content());
+  node.addEventListener("toggle", build);
+  const unfold = () => {
+    node.open = true;
+    build();
+  };
+  return Object.assign(node, { whole, unfold });
 }

@@ -1,5 +1,7 @@
 // One run on the screen: its graph, what it waits for, and the attempt that is open.
 
+import { runAddress } from "./address.js";
+import { SessionApi } from "./api.js";
 import { fill, h } from "./dom.js";
 import { link } from "./markdown.js";
 import { poll } from "./polling.js";
@@ -8,12 +10,6 @@ import { SessionView } from "./session-view.js";
 import { joined, number, oneLine, spent, visible } from "./wording.js";
 
 const POLL_MS = 1000;
-
-/** `place` may have a `node`, an `attempt` of it, and a `request` of that. */
-export function runAddress(id, place = {}) {
-  const query = new URLSearchParams(Object.entries(place).filter(([, value]) => value != null));
-  return `#/runs/${encodeURIComponent(id)}${query.size ? `?${query}` : ""}`;
-}
 
 export class RunView {
   #path;
@@ -41,7 +37,10 @@ export class RunView {
         if (this.#run && run.status !== this.#run.status) onStatus();
         this.#show(run);
       },
-      onError: ({ message }) => fill(this.#notice, h("p", {}, message)),
+      onError: ({ message }) => {
+        fill(this.#notice, h("p", {}, message));
+        if (this.#run) fill(this.#header, heading({ ...this.#run, status: "not connected" }));
+      },
     });
   }
 
@@ -84,7 +83,7 @@ export class RunView {
   #watch(id, place) {
     return new SessionView(id, {
       readOnly: true,
-      path: `${this.#path}/sessions/${encodeURIComponent(id)}`,
+      api: new SessionApi(`${this.#path}/sessions/${encodeURIComponent(id)}`),
       address: (request) => runAddress(this.id, { ...place, request }),
     });
   }
@@ -108,20 +107,21 @@ function heading({ slug, task, status, verification, workflow, branch, usage, pu
   ];
 }
 
-function standing({ question, reason, resume }) {
+function standing({ question, reason, resume, obstacle }) {
   return [
-    question && asked(question),
+    question && asked(question, obstacle),
     reason && h("p.words", {}, reason),
     resume && [h("p.facts", {}, "To carry it on:"), command(resume)],
+    obstacle && h("p.words", {}, obstacle),
   ];
 }
 
-function asked({ text, expires_at, expired, commands }) {
+function asked({ text, expires_at, expired, commands }, obstacle) {
   const time = new Date(expires_at).toLocaleString();
   const where = commands.length ? "in a terminal:" : "where it was asked.";
   return [
     h("p.words.question", {}, visible(text)),
-    h("p.facts", {}, expired ? `The question expired on ${time}.` : `Answer by ${time}, ${where}`),
+    !obstacle && h("p.facts", {}, expired ? `The question expired on ${time}.` : `Answer by ${time}, ${where}`),
     commands.map(command),
   ];
 }
@@ -134,7 +134,7 @@ function about(node, attempt) {
     attempt && `attempt ${attempt.number}`,
     provider,
     ended_at && `${number(seconds)} s`,
-    ended_at && provider && spent(usage),
+    provider && (ended_at || usage.input_tokens) && spent(usage),
   );
   const hasOutput = node.output && !session_id && attempt === node.attempts.at(-1);
   return [

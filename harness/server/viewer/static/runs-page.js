@@ -1,8 +1,9 @@
 // The page of workflow runs: their list at the side, and one of them open.
 
+import { numberIn, runAddress } from "./address.js";
 import { fill, h, update } from "./dom.js";
 import { poll } from "./polling.js";
-import { runAddress, RunView } from "./run-view.js";
+import { RunView } from "./run-view.js";
 import { counted, joined, oneLine, when } from "./wording.js";
 
 const POLL_MS = 3000;
@@ -42,7 +43,7 @@ export const runsPage = {
         document.title = "Runs · Harness";
         draw();
       }
-      const number = (name) => (/^\d+$/.test(query.get(name)) ? Number(query.get(name)) : null);
+      const number = (name) => numberIn(query, name);
       view?.select({ node: query.get("node"), attempt: number("attempt"), request: number("request") });
     }
 

@@ -1,193 +1,190 @@
-// One session on the screen: its chart, transcript, inspector, approvals and composer.
+// One session on the screen: how it stands, its record, the calls that wait, and the composer.
 
-import { get, post, sessionPath, UNREACHABLE } from "./api.js";
-import { approvalCard } from "./approvals.js";
-import { Chart } from "./chart.js";
+import { sessionAddress } from "./address.js";
+import { SessionApi } from "./api.js";
 import { Composer } from "./composer.js";
-import { fill, h } from "./dom.js";
-import { focusOf, inspector, marksOf } from "./inspector.js";
+import { fill, h, update } from "./dom.js";
+import { draftOf } from "./drafts.js";
 import { LiveSession } from "./live-session.js";
-import { Transcript } from "./transcript.js";
-import { counted, joined, spent, stateName } from "./wording.js";
+import { Notices } from "./notices.js";
+import { SessionRecord } from "./session-record.js";
+import { WaitingCalls } from "./waiting-calls.js";
+import { counted, joined, spent, stateName, statusOf } from "./wording.js";
 
-export function sessionAddress(id, request = null) {
-  return `#/sessions/${encodeURIComponent(id)}${request === null ? "" : `?request=${request}`}`;
-}
+const ABSENT = "There is no session with this id. A message will start one.";
+const REMOVED = "This session was removed. A message will start a new one with its id.";
+const REPLACED = "This session was removed, and a new one was started with its id.";
+const ELSEWHERE = "Another process has this session open. Its steps appear here as they are stored.";
 
 export class SessionView {
+  #api;
+  #options;
   #state = null;
-  #running = false;
-  #request = null;
-  #onChange;
-  #path;
-  #address;
-  #readOnly;
+  #absence;
+  #isActing = false;
+  #isLost = false;
   #live;
-  #transcript;
-  #composer;
-  #chart = new Chart((request) => this.#goTo(request));
+  #record;
+  #composer = null;
   #facts = h("span.facts");
   #status = h("span.status", { role: "status" });
-  #inspector = h("div.inspector-place");
-  #waiting = h("div.waiting");
-  #notice = h("div.notice", { role: "alert" });
+  #notices = new Notices();
+  #waiting = new WaitingCalls((route, body) => this.#act(route, body));
+  #standing = h("div.standing-of-turn");
   #onError = (error) => this.tell(error.message);
 
   /**
-   * `onChange()` is called when the stored session has changed. A session that another page holds
-   * has its own `path` on the server, and its own `address(request)`.
+   * `address(request)` is where the page goes to open a request. `onChange()` is called when the
+   * session has changed, and `onExists(id)` when it is known to be stored. One that another page
+   * holds has its own `api`.
    */
-  constructor(id, { exists = true, readOnly = false, onChange, path = sessionPath(id), address }) {
-    this.id = id;
-    [this.#onChange, this.#path, this.#readOnly] = [onChange, path, readOnly];
-    this.#address = address ?? ((request) => sessionAddress(id, request));
-    this.#live = new LiveSession(path, this, { exists, readOnly });
-    const onFork = readOnly ? null : (turn) => this.#fork(turn).catch(this.#onError);
-    this.#transcript = new Transcript(id, { onError: this.#onError, onFork, path });
-    this.#composer = new Composer({
-      onSend: (message, onStored) => this.#send(message, onStored),
-      onStop: () => post(`${path}/cancel`).catch(this.#onError),
-    });
-    this.node = this.#layOut();
-    this.node.classList.toggle("new", !exists);
-    this.#live.watch();
-  }
-
-  #layOut() {
-    const jump = (text, onclick) => h("button.quiet", { onclick }, text);
-    const heading = h(
-      "header.pane-heading",
-      {},
-      h("h2", {}, "Full transcript"),
-      jump("Start", () => this.#transcript.reveal(0)),
-      jump("Latest", () => this.#transcript.toEnd()),
-    );
+  constructor(id, options) {
+    const { exists = true, readOnly = false, api = SessionApi.of(id) } = options;
+    [this.id, this.#api, this.#options, this.#absence] = [id, api, options, exists ? ABSENT : ""];
+    this.#live = new LiveSession(api, this, { exists, readOnly });
+    this.#record = this.#newRecord();
+    if (!readOnly) {
+      this.#composer = new Composer(draftOf(id), {
+        onSend: (...message) => this.#send(...message),
+        onStop: () => api.post("/cancel").then(() => this.#live.watch(), this.#onError),
+        onError: this.#onError,
+      });
+    }
     const welcome = h(
       "div.welcome",
       {},
       h("h2", {}, "Start a conversation"),
       h("p", {}, "Each step is stored as it happens, and you can open every request the model saw."),
     );
-    const transcript = h("div.pane", {}, heading, this.#transcript.node);
-    return h(
-      "div.session",
-      { onkeydown: ({ key }) => key === "Escape" && this.#request !== null && this.#goTo(null) },
-      h("header", {}, h("h1", {}, this.id), this.#status, this.#facts),
-      this.#chart.node,
+    this.node = h(
+      exists ? "div.session" : "div.session.new",
+      {},
+      h("header", {}, h("h1", {}, id), this.#status, this.#facts),
       welcome,
-      h("div.panes", {}, this.#inspector, transcript),
-      h("footer", {}, this.#notice, !this.#readOnly && [this.#waiting, this.#composer.node]),
+      this.#record.node,
+      h("footer", {}, this.#notices.node, !readOnly && [this.#standing, this.#waiting.node, this.#composer.node]),
     );
+    this.#live.watch();
   }
 
+  /** On the call that waits, or else on the message box. */
   focus() {
-    this.#composer.focus();
+    if (!this.#waiting.focus()) this.#composer.focus();
   }
 
   close() {
     this.#live.close();
+    this.#composer?.close();
+  }
+
+  inspect(request) {
+    this.#record.inspect(request);
+  }
+
+  reveal(position, text) {
+    this.#record.reveal(position, text);
   }
 
   tell(text) {
-    const dismiss = h("button.quiet", { "aria-label": "Dismiss", onclick: () => this.tell("") }, "✕");
-    if (text !== this.#notice.firstChild?.textContent) fill(this.#notice, text && [h("p", {}, text), dismiss]);
+    this.#notices.tell(text);
   }
 
   showDraft(reply) {
-    this.#transcript.showDraft(reply);
+    this.#record.transcript.showDraft(reply);
   }
 
-  showRunning(running) {
-    this.#running = this.#composer.running = running;
-    if (running) this.#showStanding();
+  showActing(isActing) {
+    this.#isActing = isActing;
+    this.#showStanding();
   }
 
   async showState(state) {
-    if (this.#notice.firstChild?.textContent === UNREACHABLE) this.tell("");
     const before = this.#state;
-    if (state.revision < before?.revision) return;
-    this.#state = state;
-    this.node.classList.remove("new");
-    this.#showStanding();
-    if (state.revision === before?.revision) return;
-    fill(this.#facts, facts(state));
-    this.#onChange?.();
-    const drawn = get(`${this.#path}/requests`).then(({ requests }) =>
-      this.#transcript.following(() => this.#chart.show(requests)),
-    );
-    await Promise.all([drawn, this.#transcript.grow(state.message_count)]);
-    if (!before && this.#request !== null) await this.#showRequest();
-  }
-
-  /** Opens a request beside the transcript, or with null closes it. */
-  inspect(request) {
-    if (request === this.#request) return;
-    this.#request = request;
-    if (this.#state) this.#showRequest().catch(this.#onError);
-  }
-
-  async #showRequest() {
-    const request = this.#request;
-    this.#chart.select(request);
-    const path = `${this.#path}/requests/${request}`;
-    const found = request === null ? null : await get(path).catch(this.#onError);
-    if (request !== this.#request) return;
-    const focused = this.#inspector.contains(document.activeElement) && document.activeElement;
-    const actions = {
-      requests: this.#state.request_count,
-      onStep: (to) => this.#goTo(to),
-      onReveal: async (position) => flash(await this.#transcript.reveal(position)),
-      onError: this.#onError,
-    };
-    fill(this.#inspector, found && inspector(found, actions));
-    if (focused) {
-      const buttons = [...this.#inspector.querySelectorAll(".pane-heading button:enabled")];
-      (buttons.find(({ title }) => title === focused.title) ?? this.#chart).focus();
+    if (before?.message_count && (state.started_at !== before.started_at || state.revision < before.revision)) {
+      this.#forget();
+      this.tell(REPLACED);
     }
-    this.#transcript.mark(found ? marksOf(found) : undefined);
-    await (found ? this.#transcript.reveal(focusOf(found) ?? 0) : this.#transcript.toEnd());
+    [this.#state, this.#isLost, this.#absence, this.#notices.trouble] = [state, false, REMOVED, ""];
+    this.node.classList.remove("new");
+    update(this.#facts, facts(state));
+    this.#showStanding();
+    if (!before) this.#options.onExists?.(this.id);
+    if (state.revision !== before?.revision || state.running !== before.running) this.#options.onChange?.();
+    await this.#record.show(state);
   }
 
-  #showStanding() {
-    const { pending = [], error, revision } = this.#state ?? {};
-    const status = this.#running || this.#state?.running ? "running" : this.#state?.status;
-    this.#status.dataset.status = status;
-    this.#status.textContent = stateName(status);
-    // Redrawing at each poll would wipe a reason that is being typed.
-    const shown = `${status} ${revision}`;
-    if (shown === this.#waiting.dataset.shown) return;
-    this.#waiting.dataset.shown = shown;
-    const decide = (id, decision) => this.#act("approvals", { approvals: { [id]: decision } });
-    const resume = h("button", { onclick: () => this.#act("resume", {}) }, "Resume");
-    const parts = {
-      awaiting_approval: pending.map((call) => approvalCard(call, decide)),
-      idle: this.#state?.warning && h("div.unfinished", {}, h("p", {}, this.#state.warning)),
-      unfinished: h("div.unfinished", {}, h("p", {}, joined("This turn is unfinished", error)), resume),
-    };
-    this.#transcript.following(() => fill(this.#waiting, parts[status]));
+  /** The session could not be read. */
+  showTrouble({ status, message }) {
+    const isAbsent = status === 404 && !this.#options.readOnly;
+    if (isAbsent && this.#state) this.#forget();
+    if (isAbsent) this.node.classList.add("new");
+    this.#isLost = !isAbsent && (!status || Boolean(this.#state));
+    this.#notices.trouble = isAbsent ? this.#absence : message;
+    this.#showStanding();
   }
 
-  #act(action, body, onBegun) {
-    this.tell("");
-    this.focus();
-    this.#live.follow(action, body, onBegun);
-  }
-
-  #send(message, onStored) {
-    this.#act("turns", { message }, () => {
-      onStored();
-      this.#goTo(null);
-      this.#transcript.toEnd();
+  #newRecord() {
+    const { readOnly } = this.#options;
+    return new SessionRecord(this.#api, {
+      readOnly,
+      onRequest: (request) => this.#goTo(request),
+      onError: this.#onError,
+      onFork: readOnly ? null : (turn) => this.#fork(turn).catch(this.#onError),
+      viewOf: (child) => new SessionView(child, { readOnly: true, api: this.#api.child(child) }).node,
     });
   }
 
+  #forget() {
+    const { node } = this.#record;
+    [this.#state, this.#record] = [null, this.#newRecord()];
+    node.replaceWith(this.#record.node);
+    fill(this.#facts);
+    this.#options.onChange?.();
+  }
+
+  #showStanding() {
+    const { pending = [], error, open_elsewhere } = this.#state ?? {};
+    const status = this.#isLost ? "unknown" : this.#isActing ? "running" : statusOf(this.#state ?? {});
+    this.node.dataset.status = this.#status.dataset.status = status;
+    update(this.#status, stateName(status));
+    if (!this.#composer) return;
+    const running = status === "running";
+    const resume = h("button", { onclick: () => this.#act("/resume", {}) }, "Resume");
+    const unfinished = status === "unfinished" && [h("p", {}, joined("This turn is unfinished", error)), resume];
+    const standing = open_elsewhere && !this.#isLost && !running ? h("p", {}, ELSEWHERE) : unfinished;
+    this.#record.transcript.following(() => {
+      update(this.#standing, standing && h("div.unfinished", {}, standing));
+      this.#waiting.show(pending, { isBusy: running || this.#isActing || Boolean(open_elsewhere) });
+      this.#composer.show({ running, waiting: pending.length });
+    });
+  }
+
+  #act(route, body, options) {
+    if (this.#isActing) return;
+    this.tell("");
+    this.#composer.focus();
+    this.#live.act(route, body, options);
+  }
+
+  #send(body, key, onStored) {
+    const onBegun = () => {
+      onStored();
+      this.#options.onExists?.(this.id);
+      this.#goTo(null);
+      this.#record.transcript.toEnd();
+    };
+    this.#act("/turns", body, { key, onBegun });
+  }
+
   async #fork(turn) {
-    const { id } = await post(`${this.#path}/fork`, { turn });
+    const { id } = await this.#api.post("/fork", { turn });
     location.hash = sessionAddress(id);
   }
 
   #goTo(request) {
-    if (this.node.isConnected) location.hash = this.#address(request);
+    const { address } = this.#options;
+    if (!address) this.inspect(request);
+    else if (this.node.isConnected) location.hash = address(request);
   }
 }
 
@@ -199,8 +196,4 @@ function facts({ turn_count, message_count, request_count, usage, parent }) {
     spent(usage),
   );
   return [text, parent && [" · forked from ", h("a", { href: sessionAddress(parent) }, parent)]];
-}
-
-function flash(row) {
-  row?.animate({ backgroundColor: ["#3d6bd640", "transparent"] }, 1200);
 }

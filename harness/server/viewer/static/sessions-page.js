@@ -1,6 +1,8 @@
 // The page of sessions: their list at the side, and one of them open.
 
+import { numberIn, sessionAddress } from "./address.js";
 import { fill } from "./dom.js";
+import { markUsed, unusedId } from "./drafts.js";
 import { SessionList } from "./session-list.js";
 import { SessionView } from "./session-view.js";
 
@@ -11,27 +13,31 @@ export const sessionsPage = {
     const list = new SessionList();
     let view = null;
     fill(side, list.nodes);
-    list.load();
 
     function show(named, query) {
-      const id = named || newId();
+      const id = named || unusedId();
       if (view?.id !== id) {
         view?.close();
-        view = new SessionView(id, { exists: Boolean(named), onChange: () => list.load(id, 1) });
+        const address = (request) => sessionAddress(id, { request });
+        view = new SessionView(id, { exists: Boolean(named), address, onChange: () => list.refresh(), onExists });
         fill(main, view.node);
         list.current = id;
         document.title = `${id} · Harness`;
         if (!named) view.focus();
       }
-      const request = query.get("request") ?? "";
-      view.inspect(/^\d+$/.test(request) ? Number(request) : null);
+      view.inspect(numberIn(query, "request"));
+      if (numberIn(query, "message") !== null) view.reveal(numberIn(query, "message"), query.get("find"));
     }
 
-    return { show, close: () => view?.close() };
+    function onExists(id) {
+      if (markUsed(id) && view.id === id && view.node.isConnected) location.hash = sessionAddress(id);
+    }
+
+    function close() {
+      list.close();
+      view?.close();
+    }
+
+    return { show, close, focus: () => view.focus() };
   },
 };
-
-function newId() {
-  const [random] = crypto.getRandomValues(new Uint32Array(1));
-  return `${new Date().toISOString().slice(0, 10)}-${random.toString(16).padStart(8, "0")}`;
-}
