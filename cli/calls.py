@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _SUBJECTS = ("command", "pattern", "query", "url", "source", "destination", "path")
 # The diff shows these.
 _FILE_TEXTS = {"write_file": {"content"}, "edit_file": {"old_text", "new_text"}}
+_COMMAND_TOOLS = ("shell", "read_command", "stop_command")
 _CALL_WIDTH = 200
 _VALUE_WIDTH = 40
 _LINE_WIDTH = 200
@@ -26,10 +27,9 @@ _DIFF_LINES = 30
 
 def call_line(call: ToolCall) -> str:
     """As in "→ read_file src/app.py start_line=10"."""
-    try:
-        arguments = call.parse()
-    except ValueError:
+    if not _is_readable(call):
         return f"→ {one_line(call.name)} (its arguments can't be read)"
+    arguments = call.args
     subjects = [name for name in _SUBJECTS if name in arguments]
     subjects = subjects or [name for name in arguments if isinstance(arguments[name], str)][:1]
     unnamed = {*subjects, *_FILE_TEXTS.get(call.name, ())}
@@ -47,9 +47,9 @@ def diff_of(result: Message) -> str:
     return diff if isinstance(diff, str) else ""
 
 
-def result_lines(result: Message, *, with_diff: bool = True) -> list[Line]:
+def result_lines(call: ToolCall | None, result: Message, *, with_diff: bool = True) -> list[Line]:
     """The few lines that stand under a call's line."""
-    return _indented(_summary(result, with_diff))
+    return _indented(_summary(call, result, with_diff))
 
 
 def whole_call(call: ToolCall) -> list[Line]:
@@ -57,7 +57,7 @@ def whole_call(call: ToolCall) -> list[Line]:
     line = call_line(call)
     values = {name: _text(value) for name, value in call.args.items() if value is not None}
     hidden = [f"{name}: {text}" for name, text in values.items() if text not in line]
-    hidden = hidden if call.args or call.arguments == "{}" else [call.arguments]
+    hidden = hidden if _is_readable(call) else [call.arguments]
     return [Line(line, "cyan"), *(Line(each, "dim") for each in hidden)]
 
 
@@ -66,18 +66,28 @@ def whole_result(result: Message) -> list[Line]:
     return [*lines, *diff_lines(diff_of(result))] if diff_of(result) else lines
 
 
-def is_folded(result: Message) -> bool:
+def is_folded(call: ToolCall, result: Message) -> bool:
     """Whether `whole_result` has more to show than `result_lines`."""
-    return any(_expand(result) in line.text for line in result_lines(result))
+    return any(_expand(result) in line.text for line in result_lines(call, result))
 
 
-def _summary(result: Message, with_diff: bool) -> list[Line]:
+def _is_readable(call: ToolCall) -> bool:
+    try:
+        call.parse()
+    except ValueError:
+        return False
+    return True
+
+
+def _summary(call: ToolCall | None, result: Message, with_diff: bool) -> list[Line]:
     lines = _lines(result.uncut or result.text)
     style: Style = "dim" if result.outcome in ("ok", None) else "red"
+    if result.outcome == "error" and call and not _is_readable(call):
+        return [Line("It was not run, and the model is asked to send it again.", style)]
     if diff := diff_of(result):
         changes = list(diff_lines(diff, headings=False)) if with_diff else []
         return [Line(one_line(result.text), style), *_first(changes, _DIFF_LINES, result)]
-    if result.name == "shell" and lines:
+    if result.name in _COMMAND_TOOLS and lines:
         return list(_end_of_command(lines, result))
     if result.name == "read_file" and style == "dim" and len(lines) > _FIRST_LINES:
         return [Line(f"{counted(len(lines), 'line')} {_expand(result)}", style)]

@@ -36,9 +36,9 @@ class Printer:
     def show(self, text: str) -> None:
         self._line(text)
 
-    def show_diff(self, diff: str) -> None:
+    def show_diff(self, diff: str, *, remark: bool = False) -> None:
         """Show a unified diff in colour."""
-        self._show_lines(diff_lines(diff))
+        self._show_lines(diff_lines(diff) if diff else [], remark)
 
     def note(self, text: str) -> None:
         self._line(text, "dim", remark=True)
@@ -63,7 +63,7 @@ class Printer:
             if message.role == "tool":
                 if call := calls.pop(message.tool_call_id, None):
                     self._line(call_line(call), "cyan")
-                self._show_lines(result_lines(message))
+                self._show_lines(result_lines(call, message))
                 continue
             if message.reasoning and self.shows_reasoning:
                 self._line(message.reasoning.strip(), "dim")
@@ -94,7 +94,7 @@ class Printer:
                 self.end_line()
             case events.ToolFinished(call, result):
                 self._line(call_line(call), "cyan", remark=True)
-                self._show_lines(self._result_lines(result), remark=True)
+                self._show_lines(self._result_lines(call, result), remark=True)
             case events.Compacted(tokens_before=before, tokens_after=after):
                 self.note(f"Summarised older messages: {before:,} tokens are now {after:,}.")
             case _:
@@ -133,8 +133,8 @@ class Printer:
             self._write(self._reasoning, "dim", remark=True)
             self._reasoning = ""
 
-    def _result_lines(self, result: Message) -> list[Line]:
-        return result_lines(result)
+    def _result_lines(self, call: ToolCall, result: Message) -> list[Line]:
+        return result_lines(call, result)
 
     def _answer(self, text: str) -> None:
         self._line(text)

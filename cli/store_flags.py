@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from harness import HarnessError, SessionError, sessions
 
+from .wording import without_python
+
 if TYPE_CHECKING:
     from harness.sessions import JournalStore
 
@@ -26,4 +28,4 @@ def error_text(error: HarnessError, open_store: Callable[[], JournalStore]) -> s
     """The error's words. If they end with a command, the store's flags are added to it."""
     if isinstance(error, SessionError) and error.command:
         return f"{error} {shlex.join(store_flags(open_store()))}".rstrip()
-    return str(error)
+    return without_python(str(error))

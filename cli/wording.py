@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from harness.config import Settings
 
 _LONG_WAIT = 3
+_FOR_PYTHON = re.compile(r" \((?:[^()]|\([^()]*\))* in Python\)")
 _ANSWER_REMEDIES = {
     "cut": "--max-output-tokens raises it.",
     "step_limit": "--max-steps raises the limit.",
@@ -36,6 +38,11 @@ def model_and_place(settings: Settings) -> str:
     return f"{settings.model} {where}"
 
 
+def without_python(text: str) -> str:
+    """The library's messages give a remedy that needs code in brackets, as "(… in Python)"."""
+    return _FOR_PYTHON.sub("", text)
+
+
 def short_folder(folder: str, width: int) -> str:
     """With ~ for the home folder, and without its start if it is still too long."""
     home = os.path.expanduser("~").rstrip(os.sep)
@@ -50,9 +57,9 @@ def warning_for(event: Event) -> str | None:
 
     match event:
         case events.Notice(text=text):
-            return text
+            return without_python(text)
         case events.Retrying(reason, delay) if delay >= _LONG_WAIT:
-            return f"{reason} Trying again in {delay:.0f} s."
+            return f"{without_python(reason)} Trying again in {delay:.0f} s."
         case events.TurnFinished(snapshot) if problem := snapshot.answer_problem():
             return f"{problem.description} {_ANSWER_REMEDIES.get(problem, '')}".rstrip()
     return None
@@ -63,7 +70,8 @@ def in_flight(snapshot: RunSnapshot) -> str:
     if not snapshot.open_calls:
         request = snapshot.requests[-1] if snapshot.requests else None
         if request and request.error and request.turn == len(snapshot.turns) - 1:
-            return f"The last turn is unfinished: its request failed. {request.error}"
+            why = without_python(request.error)
+            return f"The last turn is unfinished: its request failed. {why}"
         if snapshot.transcript[-1].interrupted:
             return "The last turn is unfinished: the answer was interrupted."
         return "The last turn is unfinished: the model had not answered yet."

@@ -200,7 +200,7 @@ class TerminalFront(Printer):
                 self._running[call.id].add(text)
             case events.ToolFinished(call, result):
                 self._running.pop(call.id, None)
-                if is_folded(result):
+                if is_folded(call, result):
                     self._folded.append((result, call))
 
     def _unfinished(self) -> Block | Clipped | None:
@@ -208,9 +208,9 @@ class TerminalFront(Printer):
             return Plain(self._reasoning[-_LIVE_REASONING:], "dim")
         return self._splitter.unfinished or Clipped(tuple(self._running.lines()))
 
-    def _result_lines(self, result: Message) -> list[Line]:
+    def _result_lines(self, call: ToolCall, result: Message) -> list[Line]:
         """A diff that was approved a moment ago is not shown twice."""
-        return result_lines(result, with_diff=diff_of(result) not in self._previewed)
+        return result_lines(call, result, with_diff=diff_of(result) not in self._previewed)
 
     def _expand_last(self) -> None:
         if self._folded:

@@ -146,6 +146,8 @@ def _run_and_exit(
             state = runs.load(progress.slug)
             printer.show("\n".join(["", *outcome(state), *next_step(state)]))
         raise
+    if state.question and not asks:
+        printer.show_diff(state.question.diff)
     printer.show("\n".join([*outcome(state), *next_step(state)]))
     sys.exit(_EXITS.get(state.status, Exit.FAILED))
 

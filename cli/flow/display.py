@@ -15,7 +15,7 @@ from harness.workflows import AttemptState, Question, RunEvent, RunFolder, RunSt
 
 from ..sessions.display import age, table_lines
 from ..terminal import counted, one_line
-from ..wording import program
+from ..wording import program, without_python
 
 WITHOUT_SHELL = (
     "Agents can't run the project's programs themselves. To allow it, add "
@@ -151,7 +151,7 @@ def duration(time: timedelta) -> str:
 
 def excerpt(text: str) -> str:
     """Shortens a message to its first line, which says what failed, and its last, which say why."""
-    lines = [line if len(line) <= 600 else f"{line[:600]}…" for line in text.splitlines()]
+    lines = [x if len(x) <= 600 else f"{x[:600]}…" for x in without_python(text).splitlines()]
     if (hidden := len(lines) - _EXCERPT_LINES) > 1:
         lines[1 : hidden + 1] = [f"… {counted(hidden, 'line')} more in `harness flow show --json`"]
     return "\n".join(lines)

@@ -22,6 +22,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._starts: dict[str | None, RunEvent] = {}
+        self._task = ""
         self.slug: str | None = None
 
     def show(self, event: RunEvent) -> None:
@@ -30,9 +31,17 @@ class Progress:
             _introduce(event)
         elif event.type in ("attempt_started", "attempt_resumed"):
             self._starts[event.node] = event
+            self._name_task(event)
         if words := self._words(event):
             node = f"{event.node}: " if event.node else ""
             Printer().note(f"{event.at.astimezone():%H:%M:%S} {node}{words}")
+
+    def _name_task(self, event: RunEvent) -> None:
+        if isinstance(item := event.data.get("item"), dict):
+            task = f"Task {item['number']} of {item['count']}: {one_line(str(item['title']), 200)}"
+            if task != self._task:
+                self._task = task
+                Printer().note(f"{event.at.astimezone():%H:%M:%S} {task}")
 
     def _words(self, event: RunEvent) -> str | None:
         kind, _, what = event.type.partition("_")
@@ -83,6 +92,7 @@ def _introduce(event: RunEvent) -> None:
 
 async def ask_at_terminal(question: Question) -> str | None:
     """Asks the question, and gives the answer, or None to park the run."""
+    Printer().show_diff(question.diff, remark=True)
     text = "\n".join([*question_lines(question), "Ctrl-D parks the run, to answer later."])
     return await read_answer(text, question.choices)
 

@@ -101,6 +101,7 @@ def show(slug: str, tail: int | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(report(folder, state, events)))
     else:
+        Printer().show_diff(state.question.diff if state.question else "")
         Printer().show("\n".join(details(folder, state, events)))
 
 

@@ -83,7 +83,8 @@ def input_room(window: int | None, settings: Mapping[str, Any]) -> int:
     if limit and limit >= window:
         raise ContextOverflowError(
             f"The output limit of {limit:,} tokens leaves no room in a window of {window:,}, and "
-            "no compaction can cure that. Lower max_output_tokens.",
+            "no compaction can cure that. "
+            "Lower --max-output-tokens (max_output_tokens= in Python).",
             window=window,
         )
     return int(window - (limit or min(window // 4, 16_384)))

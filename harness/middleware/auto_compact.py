@@ -19,9 +19,9 @@ from .trimming import Group, Trimmed, loose_tokens
 
 _MOST_KEPT_SHARE = 0.4
 _WAYS_ON = (
-    "Resume the turn to try again, perhaps with a higher output limit (max_output_tokens, "
-    "--max-output-tokens) or another model (summarizer, --model). To go on without the older "
-    "messages, use a window (SlidingWindow, --window)."
+    "Resume the turn to try again, perhaps with a higher --max-output-tokens or another --model "
+    "(max_output_tokens= and summarizer= in Python). To go on without the older messages, use "
+    "--window (SlidingWindow in Python)."
 )
 
 

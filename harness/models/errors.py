@@ -96,7 +96,7 @@ def as_model_errors(connection: Connection, prompt: Prompt) -> Iterator[None]:
     except EndlessReplyError as size:  # Not transient: another try would be paid for in full too.
         raise ModelError(
             f"The reply from {connection.endpoint} went on past {size}, so it was dropped. "
-            "Set max_output_tokens, or use another model."
+            "Set --max-output-tokens (max_output_tokens= in Python), or use another model."
         ) from None
 
 
@@ -122,7 +122,9 @@ def refused(
         meanings.discard("overflow")
     # A server may name the output limit because the input leaves no room for it.
     if "output_limit" in meanings and not _WINDOW.search(whole):
-        return ModelError(f"{said} Lower max_output_tokens.", status=status)
+        return ModelError(
+            f"{said} Lower --max-output-tokens (max_output_tokens= in Python).", status=status
+        )
     if status == 413 or ("overflow" in meanings and "images" not in meanings):
         return _overflow(said, status, whole)
     named = _attachment_named(words, connection, prompt) if status in (400, 415, 422) else None
@@ -175,7 +177,10 @@ def _beyond_rate_limit(
     if figures := _LIMIT_AND_REQUESTED.search(body):
         limit, size = int(figures[2]), int(figures[3])
         if figures[1] and size > limit:
-            return ModelError(f"{said} Set max_output_tokens below {limit:,}.", status=status)
+            return ModelError(
+                f"{said} Set --max-output-tokens (max_output_tokens= in Python) below {limit:,}.",
+                status=status,
+            )
     elif prompt and (limit := _tokens_a_minute(body, headers)):
         size = fewest_tokens(prompt)
     else:

@@ -63,14 +63,14 @@ def _is_skipped(visit: Visit) -> bool:
 async def _begin_attempt(visit: Visit) -> None:
     """Starts an attempt, or resumes one that a kill or a question left open, at no cost."""
     state, attempts = visit.run.state, visit.state.attempts
+    data = {"item": visit.item.described()} if visit.item else {}
     if visit.state.status in ("running", "waiting"):
         state = visit.with_node(visit.with_attempt(state, status="running"), status="running")
-        await visit.record("attempt_resumed", state)
+        await visit.record("attempt_resumed", state, data=data)
     else:
         attempts = (*attempts, AttemptState(number=len(attempts) + 1))
-        await visit.record(
-            "attempt_started", visit.with_node(state, status="running", attempts=attempts)
-        )
+        state = visit.with_node(state, status="running", attempts=attempts)
+        await visit.record("attempt_started", state, data=data)
 
 
 async def _attempt(visit: Visit) -> Ending:

@@ -81,6 +81,8 @@ class Question(RunRecord):
     choices: tuple[str, ...] = ()
     expires_at: AwareDatetime
     fallback: JsonValue = None
+    diff: str = ""
+    """The run's changes that are not committed yet."""
 
 
 class Checks(RunRecord):

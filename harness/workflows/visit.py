@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -70,6 +71,15 @@ class ForeachItem:
     foreach: ForeachNode
     index: int
     value: JsonValue = None
+    count: int = 0
+    """Of the whole list."""
+
+    def described(self) -> dict[str, JsonValue]:
+        """For an event. An object goes by its title or name, or else by its first text."""
+        fields = self.value if isinstance(self.value, dict) else {"title": self.value}
+        texts = (fields.get("title"), fields.get("name"), *fields.values())
+        title = next((x for x in texts if x and isinstance(x, str)), json.dumps(self.value))
+        return {"number": self.index + 1, "count": self.count, "title": title[:200]}
 
     def key_of(self, id: str) -> str:
         is_step = any(step.id == id for step in self.foreach.steps)

@@ -89,6 +89,7 @@ def test_feature_dev_commits_what_was_approved_after_one_rejection(flow, project
     assert project.git("show", "harness/one:more.py") == "y"
     assert not worktree(project).exists()
     assert NO_SHELL in done.stderr.splitlines()[1]
+    assert done.stderr.count("Task 1 of 1: Add it\n") == 1
     assert "tasks.0.validate: rejected after" in done.stderr
     assert "tasks.0.implement: started, attempt 2" in done.stderr
     assert "on harness/one" in done.stdout

@@ -7,7 +7,7 @@ import pytest
 
 from harness.workflows import Runs
 from tests.support.repositories import repo  # noqa: F401
-from tests.support.scripted_agents import gate, in_order, sh
+from tests.support.scripted_agents import gate, in_order, sh, writes
 
 OWN = ".harness/workflows/feature-dev.yaml"
 
@@ -51,6 +51,26 @@ def test_keys_that_follow_one_answer_do_not_answer_the_next_question(project, te
     terminal.enter("no")
     assert terminal.exit_code() == 1
     assert Runs(project.path).load("r").nodes["second"].output["answer"] == "no"
+
+
+def test_a_gate_before_a_commit_shows_the_diff_also_when_the_run_is_parked(
+    project, terminal, run_at, command, server
+):
+    nodes = [
+        {"id": "write", "type": "agent", "prompt": "Write.", "access": "write"},
+        gate(),
+        {"id": "commit", "type": "commit", "changes": "write", "message": "Add it"},
+    ]
+    project.commit({"flow.yaml": workflow(*nodes)})
+    server.reply(*writes("new.txt"))
+    run_at("--workflow", "flow.yaml", "--no-checks", "-m", "test-model", "--base-url", server.url)
+    diff = "+++ b/new.txt\n@@ -0,0 +1 @@\n+text\n"
+    assert f"{diff}gate asks: Release?" in terminal.wait_for("Answer:")
+    terminal.press("C-d")
+    assert terminal.exit_code() == 3
+    assert diff in command("flow", "show", "r").stdout
+    assert command("flow", "answer", "r", "yes").exit_code == 0
+    assert diff not in command("flow", "show", "r").stdout
 
 
 def test_a_repositorys_workflow_is_shown_and_runs_once_the_user_agrees(project, terminal, run_at):

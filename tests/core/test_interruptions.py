@@ -76,7 +76,7 @@ async def test_a_new_message_closes_open_calls_honestly():
 
 async def test_open_calls_stop_a_resume_without_their_tools_and_a_compaction():
     snapshot, _ = await stopped_among_calls()
-    with pytest.raises(ConfigError, match="hang, later, which this Runner lacks") as raised:
+    with pytest.raises(ConfigError, match="hang, later, which this agent lacks") as raised:
         await scripted("Done", tools=[echo]).resume(snapshot)
     assert raised.value.snapshot == snapshot
     with pytest.raises(ConfigError, match="Resume it"):

@@ -79,5 +79,5 @@ async def test_retries_are_bounded_and_each_has_a_lower_budget():
 async def test_an_output_limit_that_fills_the_window_is_named_as_the_cause():
     runner = scripted(AutoCompact(), context_window=2_000)
     runner.model.settings = {"max_output_tokens": 2_000}
-    with pytest.raises(ContextOverflowError, match="Lower max_output_tokens"):
+    with pytest.raises(ContextOverflowError, match="Lower --max-output-tokens"):
         await runner.run_turn(RunSnapshot(), "Hi")

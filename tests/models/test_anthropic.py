@@ -138,7 +138,7 @@ def test_effort_is_asked_for_as_the_model_takes_it(server, model, options, think
 
 
 def test_output_limit_with_no_room_to_think_is_refused_at_once():
-    with pytest.raises(ConfigError, match="Raise max_output_tokens"):
+    with pytest.raises(ConfigError, match="Raise --max-output-tokens"):
         model_named(
             "anthropic/claude-haiku-4-5", api_key="k", reasoning_effort="low", max_output_tokens=900
         )

@@ -186,7 +186,7 @@ class ModelStep:
             if is_smaller or again.model.name != request.model.name:
                 return again
         remedy = (
-            "The middleware can't make it small enough: shorten the message or the instructions, "
+            "Trimming can't make it small enough: shorten the message or the instructions, "
             "offer fewer tools, or lower the output limit."
             if self.middleware
             else "Add a middleware that shrinks the view, such as AutoCompact, and resume."

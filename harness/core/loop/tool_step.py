@@ -76,7 +76,7 @@ class ToolStep:
             missing &= {spec.name for spec in request.tools}
         if missing:
             raise ConfigError(
-                f"The unfinished turn calls {', '.join(sorted(missing))}, which this Runner lacks. "
+                f"The unfinished turn calls {', '.join(sorted(missing))}, which this agent lacks. "
                 "Resume it with those tools, or send a new message to close the calls."
             )
 

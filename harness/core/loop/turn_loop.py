@@ -224,7 +224,7 @@ class TurnLoop:
             await turn.save()
             raise MaxStepsError(
                 f"The model gave no answer within {self.max_steps} steps. "
-                "Send a message to let it go on, or raise max_steps."
+                "Send a message to let it go on, or raise --max-steps (max_steps= in Python)."
             ) from cause
 
 

@@ -43,7 +43,7 @@ def thinking_fields(settings: Mapping[str, Any]) -> dict[str, Any]:
     if limit <= _MIN_BUDGET:
         raise ConfigError(
             f"{settings['model']} needs over {_MIN_BUDGET} output tokens to think. "
-            "Raise max_output_tokens, or set no reasoning effort."
+            "Raise --max-output-tokens (max_output_tokens= in Python), or set no reasoning effort."
         )
     budget = max(_MIN_BUDGET, min(_BUDGETS[effort], limit * 3 // 4))  # The rest is the answer's.
     return {"thinking": {"type": "enabled", "budget_tokens": budget}}

@@ -40,9 +40,9 @@ _SWITCHES = {
     "LITELLM_MODE": "PRODUCTION",
 }
 _OUR_ARGUMENTS = {
-    "api_key": "Pass the key with api_key=, or --api-key.",
-    "base_url": "Pass the address with base_url=, or --base-url.",
-    "timeout": "Pass it with timeout=, or --timeout.",
+    "api_key": "Pass the key with --api-key (api_key= in Python).",
+    "base_url": "Pass the address with --base-url (base_url= in Python).",
+    "timeout": "Pass it with --timeout (timeout= in Python).",
     "max_retries": "Give it to the Runner.",
 }
 _PLACEHOLDER_KEY = "none"

@@ -11,7 +11,9 @@ from . import ollama
 from .prompt_size import fewest_in_tools, fewest_tokens
 
 _SMALLEST_WINDOW = 1000
-_REMEDY = "Raise the server's context length, or set context_window to it."
+_REMEDY = (
+    "Raise the server's context length, or set --context-window (context_window= in Python) to it."
+)
 
 
 class CutPromptCheck:

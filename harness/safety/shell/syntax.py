@@ -56,6 +56,7 @@ class Script:
     def __init__(self, text: str) -> None:
         self.commands: list[Command] = []
         self.doubts: list[str] = []
+        self._quoted = range(0)
         self._depth = 0
         self._visits = 0
         if _CONTROL.search(text):
@@ -64,7 +65,7 @@ class Script:
         text = re.sub(r"(?<!\\)\n(?=\\)", "\n ", _CONTROL.sub(" ", text))
         tree = Parser(_BASH).parse(source := f"{text}\n".encode())
         if tree.root_node.has_error:
-            self.doubts.append("could not be parsed")
+            self.doubts.append("is not valid shell syntax")
             # It takes a command that starts with a brace expansion, as {rm,x} does, for a group.
             text = _BRACES_FIRST.sub(r"\1''{", text)
             tree = Parser(_BASH).parse(source := f"{text}\n".encode())
@@ -82,7 +83,7 @@ class Script:
                 continue
             gap = self._expander.between(end, node.start_byte).replace("\\\n", "")
             if gap.strip(" \t\n") or (node.type == "comment" and end and not gap):
-                self.doubts.append("could not be parsed with certainty")
+                self.doubts.append("could be read in more than one way")
             end = node.end_byte
 
     def _visit(self, node: Node, place: Place, redirects: Iterable[Node] = ()) -> None:
@@ -137,9 +138,17 @@ class Script:
             elif kind not in _SEQUENCES or self._expander.text(node).startswith("(("):
                 place = maybe
                 if kind not in _BRANCHES:
-                    self.doubts.append(f"uses shell syntax that is not followed ({kind})")
+                    self._doubt_whole(node)
             for part in parts:
                 self._visit(part, place)
+
+    def _doubt_whole(self, node: Node) -> None:
+        """Quote a construct that the rules don't follow, but not each of its parts again."""
+        if node.start_byte not in self._quoted:
+            self._quoted = range(node.start_byte, node.end_byte)
+            text = " ".join(self._expander.text(node)[:200].split())
+            shown = text if len(text) <= 40 else f"{text[:39]}…"
+            self.doubts.append(f"uses {shown}, which is too involved to check")
 
     def _test_words(self, node: Node) -> list[Node]:
         words: list[Node] = []
@@ -186,7 +195,7 @@ class Script:
                 words += part.children if part.type == "command_name" else [part]
         for left, right in pairwise(words):
             if "\n" in self._expander.between(left.end_byte, right.start_byte).replace("\\\n", ""):
-                self.doubts.append("could not be parsed with certainty")
+                self.doubts.append("could be read in more than one way")
         command.words = self._expander.words(words, place)
         command.substitutions = self.commands[first:]
         if not words:

@@ -18,7 +18,7 @@ Records are frozen pydantic models. Every function blocks, and may be called aga
 
 from .changes import Baseline, ChangeSet, FileChange, capture, take_baseline, verify, verify_head
 from .checkouts import Checkout, open_checkout, plan_checkout, release_checkout, repository_root
-from .commits import commit, committed_paths
+from .commits import commit, committed_paths, diff_of
 from .delivery import check_delivery, deliver, verify_remote_head
 from .errors import (
     ChangesDriftedError,
@@ -50,6 +50,7 @@ __all__ = [
     "commit",
     "committed_paths",
     "deliver",
+    "diff_of",
     "only_copies",
     "open_checkout",
     "plan_checkout",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 
 from .changes import ChangeSet, differing, verified_scan, verify
@@ -46,6 +47,15 @@ def commit(checkout: Checkout, changes: ChangeSet, message: str) -> str | None:
     with suppress(GitError):  # As in `git commit`, this hook can't undo anything.
         git("hook", "run", "--ignore-missing", "post-commit")
     return made
+
+
+def diff_of(checkout: Checkout, changes: ChangeSet) -> str:
+    """What committing the ChangeSet would change, as a unified diff."""
+    parent = changes.baseline.head
+    with scratch_index(checkout.path, parent) as git:
+        _stage(git, verified_scan(checkout, changes))
+        diff = git("-c", "core.quotePath=false", "diff-index", "--cached", "-p", "-M", parent, "--")
+    return os.fsencode(diff).decode(errors="backslashreplace")
 
 
 def committed_paths(checkout: Checkout) -> list[str]:

@@ -22,7 +22,8 @@ async def perform(node: ForeachNode, visit: Visit, run_nodes: RunNodes) -> Endin
         return Failed(f"It has {len(items):,} items, and max_items is {node.max_items}.")
     outputs: list[JsonValue] = []
     for index, value in enumerate(items):
-        steps = [Visit(visit.run, step, ForeachItem(node, index, value)) for step in node.steps]
+        item = ForeachItem(node, index, value, len(items))
+        steps = [Visit(visit.run, step, item) for step in node.steps]
         await run_nodes(steps)
         if visit.run.state.status != "running":
             return await _stop_with_the_run(visit)

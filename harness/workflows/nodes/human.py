@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 
 from pydantic import JsonValue
 
 from harness.core.errors import ConfigError
 from harness.core.threads import call_function
-from harness.workflows.active_run import ActiveRun
+from harness.workflows import git
+from harness.workflows.active_run import ActiveRun, blocking
 from harness.workflows.definition.gates import NO, YES, is_gate, yes_or_no
 from harness.workflows.definition.spec import HumanNode
 from harness.workflows.endings import closed, failed, sent_back
-from harness.workflows.state import Question, now
+from harness.workflows.state import Question, RunState, now
 from harness.workflows.visit import Ending, Stopped, Succeeded, Visit
+
+MAX_DIFF_CHARS = 200_000
 
 
 async def perform(node: HumanNode, visit: Visit) -> Ending:
@@ -26,6 +30,7 @@ async def perform(node: HumanNode, visit: Visit) -> Ending:
             choices=_choices(visit, node.choices),
             expires_at=now() + timedelta(milliseconds=node.timeout),
             fallback=node.fallback,
+            diff=await blocking(_uncommitted_diff, run.state),
         )
         await visit.record("question_asked", run.state.but(question=asked), text=asked.text)
     if run.state.question:
@@ -56,6 +61,17 @@ async def settle_if_expired(run: ActiveRun) -> None:
         await _settle(run, question, "question_expired", output)
     else:
         await _fail(run, question)
+
+
+def _uncommitted_diff(state: RunState) -> str:
+    """Of the ChangeSet that the files still match, which is the only one that can be committed."""
+    for changes in (node.changes for node in reversed(state.nodes.values())):
+        if changes and changes.changes and changes.baseline == state.baseline:
+            with suppress(git.GitError):
+                diff = git.diff_of(state.checkout, changes)
+                rest = f"\n\\ The rest is cut. The files are in {state.checkout.path}"
+                return diff if len(diff) <= MAX_DIFF_CHARS else diff[:MAX_DIFF_CHARS] + rest
+    return ""
 
 
 async def _decline(visit: Visit) -> Stopped:
