@@ -1,7 +1,6 @@
 """The routes behind the viewer's inspector and its searches, wherever the session is stored."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -15,6 +14,7 @@ from harness.core.usage import Usage
 from harness.inspection import RerunReply, find_text, rerun, wire_body
 from harness.runner import Runner
 
+from .bodies import TokenUsage
 from .request_routes import json_off_loop, json_response, request_in
 
 _FOR_VIEWER: dict[str, Any] = {"response_model": dict[str, Any], "tags": ["viewer"]}
@@ -103,5 +103,5 @@ def _reply(reply: RerunReply) -> dict[str, Any]:
     return {"model": reply.model, "message": message, "usage": _usage(reply.usage)}
 
 
-def _usage(usage: Usage | None) -> dict[str, Any] | None:
-    return usage and {name: value for name, value in asdict(usage).items() if name != "unknown"}
+def _usage(usage: Usage | None) -> TokenUsage | None:
+    return TokenUsage.model_validate(usage) if usage else None
