@@ -20,6 +20,7 @@ from .json_lines import mend_end, set_aside, whole_lines
 from .session import OverwrittenError
 
 _PIECE = 1 << 20
+_READ_BUFFER = 1 << 16
 
 
 class _ReplacedError(OSError):
@@ -133,7 +134,7 @@ class FileWriter:
     def _lines(self, file: IO[bytes]) -> Iterator[bytes]:
         with (
             reporting(f'Session "{self._id}" can\'t be read'),
-            open(file.fileno(), "rb", closefd=False) as buffered,
+            open(file.fileno(), "rb", _READ_BUFFER, closefd=False) as buffered,
         ):
             yield from whole_lines(buffered)
 

@@ -15,6 +15,7 @@ from .durable_files import make_folder, sync, write_whole
 
 BLOCK = 4096
 _SECTOR = 512
+_NEWLINE = ord("\n")
 _NULS = re.compile(rb"\0+")
 
 
@@ -22,12 +23,12 @@ def whole_lines(file: IO[bytes]) -> Iterator[bytes]:
     """The lines that were whole at the start. A writer may be replacing what follows them."""
     left = whole_size(file)
     file.seek(0)
-    while left > 0 and (line := file.readline(left)):
-        left -= len(line)
-        if line.endswith(b"\n"):
+    for line in file if left else ():
+        if (left := left - len(line)) <= 0:
+            yield line[: len(line) + left].removesuffix(b"\n") + b"\n"
+            return
+        if line[-1] == _NEWLINE:
             yield line
-        elif not left:
-            yield line + b"\n"
 
 
 def whole_size(file: IO[bytes]) -> int:

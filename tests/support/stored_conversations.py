@@ -16,6 +16,7 @@ processes.set_forkserver_preload(
         "pytest",
         "anyio._backends._asyncio",
         "httpcore2",
+        "httptools",
         "truststore",
         "tests.support.preloaded_imports",
     ]
@@ -100,7 +101,8 @@ def child(target, *args):
         try:
             yield process, ours
         finally:
-            process.kill()
+            if process.is_alive():  # The id of one that has ended may be another's by now.
+                process.kill()
             process.join()
 
 

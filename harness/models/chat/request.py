@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 
 from harness.core.messages import Message, ToolCall
 from harness.core.model import Prompt
-from harness.core.openai_format import encode_call, encode_message
+from harness.core.openai_format import encode_message
 from harness.core.records import digest
 from harness.models.cache_marks import CACHE_MARK, marked_indexes, wants_marks
 from harness.models.http.request_body import encode_body
@@ -151,8 +151,9 @@ class _Dialect:
 
     def _call(self, call: ToolCall) -> dict[str, Any]:
         arguments = call.arguments if call.args else "{}"
-        valid = ToolCall(self._call_id(call.id), valid_name(call.name), arguments)
-        return encode_call(valid) | self._own(call.opaque)
+        function = {"name": valid_name(call.name), "arguments": arguments}
+        data = {"id": self._call_id(call.id), "type": "function", "function": function}
+        return data | self._own(call.opaque) if call.opaque else data
 
     def _call_id(self, id: str) -> str:
         if not self.quirks.short_call_ids:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -32,5 +33,6 @@ def as_users_text(instruction: Message) -> str:
     return f"[Instruction] {instruction.text}"
 
 
+@lru_cache(maxsize=1024)
 def valid_name(name: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"

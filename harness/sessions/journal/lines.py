@@ -41,7 +41,7 @@ def seal(entry: dict[str, Any], previous: int) -> tuple[bytes, int]:
 def unseal(line: bytes, previous: int) -> tuple[dict[str, Any], int]:
     """The entry in a line, and its checksum. Raises ValueError if the line is damaged."""
     crc = checksum(line, previous)
-    return from_json(line), crc
+    return from_json(line, cache_strings="keys"), crc
 
 
 def checksum(line: bytes, previous: int) -> int:

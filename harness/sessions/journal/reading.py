@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from harness.core.messages import Message
-from harness.core.records import Record, plain
+from harness.core.records import plain
 from harness.core.snapshot import MAX_DEPTH, RunSnapshot
 from harness.core.transcript import Transcript
 
@@ -47,10 +47,8 @@ class SnapshotBuilder:
         so_far = so_far or RunSnapshot()
         self._messages: list[Message] = list(so_far.transcript)
         self._unread: list[dict[str, Any]] = []
-        self._lists: dict[str, list[Any]] = {
-            "turns": list(so_far.turns),
-            "requests": list(so_far.requests),
-        }
+        self._turns: list[Any] = list(so_far.turns)
+        self._requests: list[Any] = list(so_far.requests)
         self._blobs = dict(so_far.blobs)
         self._edited = plain(edited_part(so_far), -2)
         self._revision = so_far.revision
@@ -64,26 +62,23 @@ class SnapshotBuilder:
             self._unread += entry.pop("transcript")
             if len(self._unread) >= _BATCH:
                 self._read_messages()
-        for name, records in self._lists.items():
-            if name in entry:
-                for key, fields in entry[name].items():
-                    if (index := int(key)) == len(records):
-                        records.append(fields)
-                    elif isinstance(records[index], Record):
-                        records[index] = records[index].to_json() | fields
-                    else:
-                        records[index].update(fields)
+        if "turns" in entry:
+            _update(self._turns, entry["turns"])
+        if "requests" in entry:
+            _update(self._requests, entry["requests"])
         if "blobs" in entry:
             self._blobs.update(entry["blobs"])
-        for edit in entry.get("edits", ()):
-            apply_edit(self._edited, edit)
+        if "edits" in entry:
+            for edit in entry["edits"]:
+                apply_edit(self._edited, edit)
         if "children" in entry:
             for id, of_child in entry["children"].items():
                 self._child(id).apply(of_child)
 
     def snapshot(self) -> RunSnapshot:
         self._read_messages()
-        grown = {"blobs": self._blobs, "revision": self._revision, **self._lists}
+        records = {"turns": self._turns, "requests": self._requests}
+        grown = {"blobs": self._blobs, "revision": self._revision, **records}
         snapshot = RunSnapshot.model_validate(self._edited | grown | {"transcript": ()})
         children = self._children | {id: b.snapshot() for id, b in self._changed_children.items()}
         return snapshot.model_copy(
@@ -105,6 +100,17 @@ class SnapshotBuilder:
             for position, data in enumerate(batch, len(self._messages)):
                 data["position"] = position
             self._messages += _message_lists().validate_python(batch)
+
+
+def _update(records: list[Any], changes: dict[str, Any]) -> None:
+    """A record stays as JSON, once it has changed, until the snapshot is made."""
+    for key, fields in changes.items():
+        if (index := int(key)) == len(records):
+            records.append(fields)
+        elif isinstance(record := records[index], dict):
+            record.update(fields)
+        else:
+            records[index] = record.to_json() | fields
 
 
 @cache
