@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import platform
+from collections.abc import Container
 from contextlib import suppress
 from datetime import date
 
@@ -18,12 +19,17 @@ from .files.search import Search
 MAX_LISTED = 60
 _MAX_NAME_CHARS = 100
 
-_HOW_TO_WORK = """\
-You work on the files in the user's folder, with your tools.
-- To answer a question about the files, read or search them. Don't guess, and don't ask for them.
-- Read a file before you change it, and change only what was asked for.
-- If a call fails, do what its error says and try again.
-- Say that something is done only after a tool has done it."""
+# Each with the tool that it needs, if any.
+_HOW_TO_WORK = (
+    (None, "Use your tools to look at the files. Don't guess what they say or ask for them."),
+    ("grep", "To find which file has some text, call grep with one word."),
+    ("read_file", "To see what a file says, call read_file."),
+    ("edit_file", "To change text in a file, read it, and then call edit_file."),
+    ("move", "To rename or move a file, call move."),
+    ("write_file", "To make a new file, call write_file."),
+    (None, "If a call fails, do what its error says and call again."),
+    (None, "Say that something is done only after a tool has done it."),
+)
 
 
 class Orientation(BaseModel):
@@ -44,13 +50,14 @@ class Orientation(BaseModel):
     def is_todays(self) -> bool:
         return self.day == date.today()
 
-    def text(self, *, with_files: bool) -> str:
+    def text(self, tools: Container[str], *, with_files: bool) -> str:
         system = platform.system().replace("Darwin", "macOS")
-        files = f" At the start it held: {self.files}" if with_files else ""
+        advice = "".join(f"- {line}\n" for tool, line in _HOW_TO_WORK if not tool or tool in tools)
+        files = f" At the start they were: {self.files}" if with_files else ""
         return (
-            f"{_HOW_TO_WORK}\n\n"
-            f"Date: {self.day}. System: {system}. Folder: {self.folder}\n"
-            f"Paths are relative to the folder.{files}"
+            f"You work on the files in the folder {self.folder}, on {system}. "
+            f"The date is {self.day}.\n\n{advice}\n"
+            f"Paths are relative to the folder, so give them without it.{files}"
         )
 
 

@@ -183,8 +183,8 @@ class Toolkit(ContextMiddleware, Closeable):
         turn_begins = ctx.transcript[-1].role == "user"
         if not (known and known.is_for(self._workspace)) or (turn_begins and not known.is_todays):
             known = ctx.state.orientation = await in_own_thread(Orientation.of, self._workspace)
-        whole = known.text(with_files=True)
-        return whole if _fits(whole, _SHARE_FOR_ORIENTATION, ctx) else known.text(with_files=False)
+        whole = known.text(ctx.tools, with_files=True)
+        return known.text(ctx.tools, with_files=_fits(whole, _SHARE_FOR_ORIENTATION, ctx))
 
     def _written(self, workspace: Workspace, taken: set[str]) -> Iterator[Skill]:
         """The user's come first, so that a cloned project can't replace one of them."""

@@ -29,7 +29,7 @@ def instructions(root, **options):
 
 
 def listing(root):
-    text = instructions(root).partition("it held: ")[2].splitlines()[0]
+    text = instructions(root).partition("they were: ")[2].splitlines()[0]
     names, end = json.JSONDecoder().raw_decode(text)
     return names, text[end:]
 

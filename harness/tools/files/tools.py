@@ -46,6 +46,11 @@ def _reading(workspace: Workspace) -> list[Tool]:
         ctx: ToolContext[Any] | None = None,
     ) -> str | Image | ToolResult:
         """Read a file to see what it says. Give only the path, unless the file is long."""
+        if os.path.isdir(path):
+            raise ToolError(
+                f'"{workspace.name_of(Path(path))}" is a folder. Call grep to search its files '
+                "for a word, or list_files to see their names."
+            )
         page = read_page(Path(path), start_line, end_line, encoding, start_column)
         if not isinstance(page, Page):
             return page
@@ -70,7 +75,7 @@ def _reading(workspace: Workspace) -> list[Tool]:
         encoding: str | None = None,
         include_ignored: bool = False,
     ) -> str:
-        """Search inside all files for a word or a Python regular expression."""
+        """Search the text of all files for a word or Python regular expression, and show where."""
         search = Search(workspace, include_ignored)
         return search.grep(Path(path), pattern, glob, ignore_case, encoding)
 
