@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from itertools import takewhile
 
 from platformdirs import user_config_path
 from pydantic import BaseModel
 
-from harness.core.clipping import clip
 from harness.core.closing import Closeable
 from harness.core.context import Context, ContextMiddleware
 from harness.core.errors import ConfigError, ToolError
 from harness.core.events import Notice
-from harness.core.messages import INSTRUCTIONS, Message
+from harness.core.messages import Message
 from harness.core.threads import in_own_thread
 from harness.core.tools import Tool
 from harness.core.views import leading_instructions
@@ -27,6 +25,7 @@ from .delegation import SUB_AGENT, delegation_skill
 from .files.tools import file_tools
 from .injection_warnings import scanned
 from .instruction_files import read_instructions
+from .instruction_text import cut_to_fit, fits, instructed
 from .memory import Memory
 from .orientation import Orientation
 from .recall.tool import recall
@@ -40,7 +39,8 @@ from .web.tools import web_tools
 # Of the room that the other instructions leave. The conversation needs the rest.
 _SHARE_FOR_LOADED_SKILLS = 3 / 4
 # Of the budget. Instructions are never trimmed, so any that can't fit would end the session.
-_SHARE_FOR_INSTRUCTION_FILES = 2 / 3
+_SHARE_FOR_INSTRUCTION_FILES = 1 / 2
+_SHARE_FOR_MEMORY = 1 / 4
 _SHARE_FOR_ORIENTATION = 1 / 6
 _FILES_CUT = "The instruction files were cut to fit this model's context window. Shorten them."
 _LONGEST_COMMAND_SECONDS = 3600
@@ -149,14 +149,14 @@ class Toolkit(ContextMiddleware, Closeable):
         briefings = (each.briefing for each in skills.on if ctx.tools or not each.tools)
         loads = skills.loads(ctx.transcript)
         _withdraw(skills.unloaded_tools(loads.values()), ctx)
-        written = _cut_to_fit(self._written_text, ctx)
+        written = cut_to_fit(self._written_text, _SHARE_FOR_INSTRUCTION_FILES, ctx)
         warnings += [] if written == self._written_text else [_FILES_CUT]
         parts = [self._system, await self._orientation(ctx), written, *briefings]
 
         loaded: list[Skill] = []
         if loads:
             # Instructions are never trimmed, so a skill that can't fit would end the session.
-            room = ctx.budget - ctx.count_tokens(_instructed(leading_instructions(messages), parts))
+            room = ctx.budget - ctx.count_tokens(instructed(leading_instructions(messages), parts))
             loaded = skills.fitting(loads, room * _SHARE_FOR_LOADED_SKILLS, ctx)
             _withdraw(skills.unloaded_tools(loaded), ctx)
             parts += map(skills.text_of, loaded)
@@ -165,12 +165,13 @@ class Toolkit(ContextMiddleware, Closeable):
 
         if self._memory:
             try:
-                parts.append(await in_own_thread(self._memory.prompt))
+                saved = await in_own_thread(self._memory.prompt)
+                parts.append(cut_to_fit(saved, _SHARE_FOR_MEMORY, ctx))
             except ToolError as error:
                 warnings.append(str(error))
         if ctx.reason == "request":
             _warn(ctx, warnings)
-        return _instructed(messages, parts)
+        return instructed(messages, parts)
 
     async def aclose(self) -> None:
         await self._background.aclose()
@@ -184,7 +185,7 @@ class Toolkit(ContextMiddleware, Closeable):
         if not (known and known.is_for(self._workspace)) or (turn_begins and not known.is_todays):
             known = ctx.state.orientation = await in_own_thread(Orientation.of, self._workspace)
         whole = known.text(ctx.tools, with_files=True)
-        return known.text(ctx.tools, with_files=_fits(whole, _SHARE_FOR_ORIENTATION, ctx))
+        return known.text(ctx.tools, with_files=fits(whole, _SHARE_FOR_ORIENTATION, ctx))
 
     def _written(self, workspace: Workspace, taken: set[str]) -> Iterator[Skill]:
         """The user's come first, so that a cloned project can't replace one of them."""
@@ -217,34 +218,8 @@ def _warn(ctx: Context, warnings: Sequence[str]) -> None:
             ctx.emit(Notice("injection", found))
 
 
-def _fits(text: str, share: float, ctx: Context) -> bool:
-    return ctx.count_tokens([_instructions(text)]) <= ctx.budget * share
-
-
-def _cut_to_fit(text: str, ctx: Context) -> str:
-    """By halves, so that the cut, and with it the cached prefix, is the same in each request."""
-    size = len(text)
-    while size and not _fits(clip(text, size), _SHARE_FOR_INSTRUCTION_FILES, ctx):
-        size //= 2
-    return clip(text, size)
-
-
 def _withdraw(names: set[str], ctx: Context) -> None:
     ctx.request.tools = [each for each in ctx.request.tools if each.name not in names]
-
-
-def _instructed(messages: list[Message], parts: Sequence[str]) -> list[Message]:
-    """Some chat templates take only one system message, so the parts join one that is there."""
-    if not any(parts):
-        return messages
-    if messages and messages[0].role == "system":
-        return [_instructions(messages[0].text, *parts), *messages[1:]]
-    return [_instructions(*parts), *messages]
-
-
-@lru_cache(maxsize=256)  # The same object each time keeps its token count and its encoding.
-def _instructions(*parts: str) -> Message:
-    return Message("system", "\n\n".join(filter(None, parts)), injected=True, kind=INSTRUCTIONS)
 
 
 def _files(workspace: Workspace) -> Skill:

@@ -103,3 +103,7 @@ def test_following_the_notes_reads_a_long_line_to_its_end(use, tmp_path, size):
 def test_a_secret_that_a_page_of_a_long_line_splits_stays_masked(use, tmp_path):
     (tmp_path / "long.json").write_text(f"{'x ' * 25_000}postgres://app:hunter2pass@db")
     assert use("read_file", path="long.json", start_column=50_019).endswith("password]@db")
+
+
+def test_reading_a_folder_points_to_the_tools_for_one(use):
+    assert re.search("is a folder.*grep.*list_files", use("read_file", path="config"))

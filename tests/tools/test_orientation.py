@@ -100,3 +100,14 @@ def test_instruction_files_are_cut_to_fit_a_small_window(root):
     with pytest.warns(UserWarning, match="cut to fit"):
         text = instructions(root, context_window=6000)
     assert "First rule." in text and "Last rule." in text
+
+
+def test_a_full_memory_is_cut_to_fit_a_small_window(root):
+    for number in range(50):
+        Memory().save("fact", f"Fact {number}:{' a 1' * 70}")
+    assert "Fact 0:" in instructions(root, context_window=6000)
+
+
+def test_advice_names_only_the_tools_on_offer(root):
+    assert "edit_file" in instructions(root)
+    assert "edit_file" not in instructions(root, skills="shell")
