@@ -23,7 +23,7 @@ from .wording import kept_limits, program
 
 if TYPE_CHECKING:
     from harness import Approval, Approver, File, Image, Message, RunSnapshot
-    from harness.config import WorkspaceHost
+    from harness.config import SavedPermissions, WorkspaceHost
     from harness.sessions import HeldStore, JournalStore
     from harness.tools import Skill
 
@@ -73,6 +73,10 @@ class Conversation:
     def host(self) -> WorkspaceHost:
         host = self._host or self._open_host()
         host.approver = self.approver
+        if self.approver and (
+            seconds := self.settings.config.table("tools").get("approval_timeout")
+        ):
+            self.approver.timeout = seconds
         return host
 
     @property
@@ -125,6 +129,13 @@ class Conversation:
     async def change_model(self, name: str, notify: Callable[[str], None]) -> None:
         await self.host.change_model(name, notify)
         self.settings = self.host.settings
+
+    @property
+    def permissions(self) -> SavedPermissions:
+        return config.SavedPermissions(self.settings)
+
+    def accept_edits(self, accepts: bool) -> None:
+        self._change(replace(self.settings, accept_edits=accepts))
 
     def work_in(self, folder: str) -> None:
         """Root the tools in this folder, as --root does."""
@@ -204,6 +215,7 @@ class Conversation:
 
     def _open_host(self) -> WorkspaceHost:
         self._host = config.open_host(self.settings, self._held, notify=self._notify)
+        self._host.uses_permissions = True
         self._host.finishes_any_calls = True  # The person is shown them first.
         self.settings = self._host.settings
         return self._host

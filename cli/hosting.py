@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import F, refuse_chat_options, settings_from
+from .options import F, from_config, refuse_chat_options, settings_from
 from .printer import Printer
 from .wording import model_in_use
 
@@ -35,6 +35,12 @@ def login_options(command: F) -> F:
         help="Ask no token or password of any account on this machine. Not behind a proxy.",
     )
     return user(password(trust(command)))
+
+
+def port_option(key: str, usual: int) -> Callable[[F], F]:
+    """Adds `port`, with this key of the config file's [server] behind it."""
+    default, help = from_config("server", key, usual), f"0 is any.  [default: {usual}]"
+    return click.option("--port", type=click.IntRange(0, 65535), default=default, help=help)
 
 
 def with_token(access: Access) -> Access:

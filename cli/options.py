@@ -74,6 +74,11 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
     return config.Settings(**given_settings(options)).with_config(config.load_config())
 
 
+def from_config(table: str, key: str, usual: Any) -> Callable[[], Any]:
+    """The default of an option that only one command has."""
+    return lambda: config.load_config().table(table).get(key, usual)
+
+
 def given_settings(options: Mapping[str, Any]) -> dict[str, Any]:
     """The value of each setting among the options: its flag's, or else its variable's.
 

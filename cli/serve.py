@@ -7,18 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .hosting import announced, host_from, login_options, refuse_session, with_token
-from .options import conversation_options, open_store, queue_option, refuse_chat_options
+from .hosting import announced, host_from, login_options, port_option, refuse_session, with_token
+from .options import (
+    conversation_options,
+    from_config,
+    open_store,
+    queue_option,
+    refuse_chat_options,
+)
 
 if TYPE_CHECKING:
     from harness.workers import WorkerClient
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to bind.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 is any."
+    "--host",
+    default=from_config("server", "host", "127.0.0.1"),
+    help="The address to bind.  [default: 127.0.0.1]",
 )
+@port_option("port", 8000)
 @click.option("--app", metavar="MODULE:NAME", help="Serve your own Runner.")
 @click.option("--temporal", metavar="ADDRESS", help="Run turns on `harness worker` processes.")
 @queue_option

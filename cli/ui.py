@@ -10,14 +10,12 @@ from urllib.parse import quote
 
 import click
 
-from .hosting import announced, host_from, login_options, with_token
+from .hosting import announced, host_from, login_options, port_option, with_token
 from .options import conversation_options, open_store
 
 
 @click.command()
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 is any."
-)
+@port_option("ui_port", 8765)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @login_options
 @conversation_options

@@ -4,7 +4,7 @@ import asyncio
 import os
 from typing import Any
 
-from harness import ConfigError
+from harness import ConfigError, config
 
 from ..conversation import Conversation, open_conversation
 from ..exits import Exit
@@ -17,6 +17,8 @@ def start_chat(options: dict[str, Any], prompt: str = "") -> Exit:
     """Chat in one session, and then in each that /sessions chooses."""
     if options["tui"] and not (os.isatty(0) and os.isatty(1)):
         raise ConfigError("--tui needs a terminal for input and output. Leave it out here.")
+    for name, is_on in config.load_config().table("chat").items():
+        options = options | {name: options[name] or (is_on and os.isatty(0) and os.isatty(1))}
     if options["resume"]:
         if (picked := _picked(options)) is None:
             return Exit.DONE

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .hosts import WorkspaceHost, open_host
     from .latest_session import latest_id, save_copy
     from .routing import routed, routed_like
+    from .saved_permissions import SavedPermissions
     from .setting import Setting
     from .settings import Settings
     from .stored_system import instructions_of
@@ -36,6 +37,7 @@ else:
             "hosts": "WorkspaceHost open_host",
             "latest_session": "latest_id save_copy",
             "routing": "routed routed_like",
+            "saved_permissions": "SavedPermissions",
             "setting": "Setting",
             "settings": "Settings",
             "stored_system": "instructions_of",
@@ -50,6 +52,7 @@ __all__ = [
     "Config",
     "Equipment",
     "NamedConnection",
+    "SavedPermissions",
     "Setting",
     "Settings",
     "ValueRule",

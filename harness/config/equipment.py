@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from warnings import catch_warnings
 
 from harness.core.context import ContextMiddleware
 from harness.core.errors import ConfigError
@@ -14,8 +14,9 @@ from harness.core.tools import Tool
 from harness.safety import Policy
 from harness.tools import Skill, Toolkit, ask_user, calculator, runner_parts
 from harness.tools.shell.tool import DEFAULT_TIMEOUT
+from harness.tools.undo.notes import UndoNotes
 
-from .file import Config
+from .file import Config, beside
 from .setting import NONE
 from .settings import Settings
 from .stored_system import WithoutReplacedSystem
@@ -44,8 +45,20 @@ def workspace_equipment(settings: Settings, mcp_tools: Sequence[Tool]) -> Equipm
         raise ConfigError(f"{error}\n{remedy}") from error
     more_tools = [*([] if settings.skills == (NONE,) else [calculator]), *mcp_tools]
     parts = runner_parts(toolkit, optional_tools=more_tools, trimming=settings.trimming())
-    policy = Policy(allow="*") if settings.no_approval else Policy(default="tool")
-    return Equipment(parts["tools"], [WithoutReplacedSystem(), *parts["middleware"]], policy)
+    middleware = [WithoutReplacedSystem(), UndoNotes(), *parts["middleware"]]
+    return Equipment(parts["tools"], middleware, _policy(settings, parts["tools"]))
+
+
+def _policy(settings: Settings, tools: Sequence[Tool | Callable[..., Any]]) -> Policy:
+    rules = settings.config.table("policy")
+    if settings.no_approval:
+        policy = Policy(allow="*", deny=rules.get("deny", ()))
+    else:
+        policy = Policy(**rules, default="tool")
+    # The file serves every project, so a rule for a tool that is not here is no mistake.
+    with catch_warnings(action="ignore"):
+        policy.check_names([each.name for each in tools if isinstance(each, Tool)])
+    return policy
 
 
 def _toolkit(settings: Settings) -> Toolkit:
@@ -63,6 +76,7 @@ def _toolkit(settings: Settings) -> Toolkit:
         skills,
         more_skills=[_ASK_USER],
         without=without,
+        asks_to_read_outside=not settings.no_approval,
         memory=_memory(config),
         sandbox=settings.chosen_sandbox(),
         allowed_installs=config.table("shell").get("allowed_installs", ()),
@@ -75,6 +89,4 @@ def _memory(config: Config) -> bool | Path:
     table = config.table("memory")
     if not table.get("enabled", True):
         return False
-    # A relative path must not give each workspace a memory that it can supply itself.
-    beside = (config.path or Path()).expanduser().parent
-    return beside / os.path.expanduser(table["path"]) if "path" in table else True
+    return beside(config.path, table["path"]) if "path" in table else True

@@ -16,12 +16,33 @@ from harness.models.providers import PROVIDERS
 
 from .connections import NamedConnection
 from .table import SETTINGS
-from .validation import AMOUNT, COMMANDS, NAMES, SWITCH, TABLE, TEXT, VARIABLE, ValueRule, one_of
+from .validation import (
+    AMOUNT,
+    COMMANDS,
+    COUNT,
+    COUNT_OR_OFF,
+    NAMES,
+    PORT,
+    SWITCH,
+    TABLE,
+    TEXT,
+    VARIABLE,
+    ValueRule,
+    one_of,
+)
 
 MAX_BYTES = 1_000_000
+_GUARDRAILS = "identical_calls identical_failures failed_steps tool_errors denials read_only_calls"
 
 TABLES: dict[str, dict[str, ValueRule]] = {
     "shell": {"allowed_installs": NAMES, "timeout": AMOUNT},
+    "policy": dict.fromkeys(["allow", "ask", "deny"], NAMES),
+    "tools": {"timeout": AMOUNT, "approval_timeout": AMOUNT},
+    "guardrails": dict.fromkeys(_GUARDRAILS.split(), COUNT_OR_OFF),
+    "sandbox_limits": dict.fromkeys(["cpu_seconds", "memory_mb", "file_mb", "processes"], COUNT),
+    "bubblewrap": {"readable": NAMES},
+    "server": {"host": TEXT, "port": PORT, "ui_port": PORT},
+    "chat": {"tui": SWITCH, "show_reasoning": SWITCH},
     "docker": {"image": TEXT},
     "web": {"search": one_of("duckduckgo", "brave")},
     "memory": {"enabled": SWITCH, "path": TEXT},
@@ -34,7 +55,9 @@ TABLES: dict[str, dict[str, ValueRule]] = {
 }
 """A feature's table and its keys. See `Config.table`."""
 
-_DEFAULTS = {name: each.rule or TEXT for name, each in SETTINGS.items() if each.in_file}
+_DEFAULTS = {
+    name: each.file_rule or each.rule or TEXT for name, each in SETTINGS.items() if each.in_file
+}
 _MODEL_OPTIONS = {name: rule for name, rule in _DEFAULTS.items() if SETTINGS[name].for_model}
 _CONNECTION = {
     "provider": TEXT,
@@ -97,6 +120,11 @@ def load_config(path: str | Path | None = None) -> Config:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from None
 
 
+def beside(config_path: Path | None, path: str) -> Path:
+    """A path in the file starts from the file's folder, or each workspace could supply its own."""
+    return (config_path or Path()).expanduser().absolute().parent / os.path.expanduser(path)
+
+
 def _config_from(text: str, path: Path) -> Config:
     import tomllib
 
@@ -104,6 +132,12 @@ def _config_from(text: str, path: Path) -> Config:
     _check(data, _DEFAULTS | dict.fromkeys(["connections", *TABLES], TABLE), "")
     if "window" in data and "compact_tokens" in data:
         raise ConfigError("window and compact_tokens exclude each other. Keep only one.")
+    if "skills" in data:
+        data["skills"] = SETTINGS["skills"].parse(",".join(data["skills"]), "skills")
+    if "sandbox" in data:
+        data["sandbox"] = data["sandbox"].lower()
+    if "mcp" in data:
+        data["mcp"] = tuple(str(beside(path, each)) for each in data["mcp"])
     tables = {name: data.pop(name) for name in TABLES if name in data}
     for name, table in tables.items():
         _check(table, TABLES[name], f"{name}.")

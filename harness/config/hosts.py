@@ -17,12 +17,14 @@ from harness.core.tools import Tool
 from harness.host import Host, TurnSetup
 from harness.middleware import OptionalTools
 from harness.runner import Runner
+from harness.safety import LineApprover
 from harness.tools import McpTools, Skill, Toolkit, tools_on_offer
 
 from .apps import load_runner
 from .equipment import Equipment, workspace_equipment
 from .folders import refuse_unagreed_move
 from .routing import remember, rerouted, routed
+from .saved_permissions import SavedPermissions, WithPermissions
 from .settings import Settings
 from .stored_system import StoredSystem, instructions_of
 from .stored_workspace import with_kept_limits, with_open_turn, workspace_metadata, workspace_of
@@ -95,6 +97,8 @@ class WorkspaceHost(_ModelOwningHost):
 
     approver: Approver | None = None
     """Answers the policy's questions. With None, the turn is stored as waiting."""
+    uses_permissions = False
+    """Whether what the user has "always" allowed runs unasked. It is off for a server."""
     finishes_any_calls = False
     """Whether open calls that an application left may go to our tools of the same names."""
 
@@ -183,7 +187,12 @@ class WorkspaceHost(_ModelOwningHost):
         return next(each for each in self.runner.middleware if isinstance(each, kind))
 
     def _runner_for(self, settings: Settings, model: Model) -> Runner:
-        return _runner(settings, model, self._equipment_for(settings), self.approver)
+        equipment = self._equipment_for(settings)
+        permissions = SavedPermissions(settings) if self.uses_permissions else None
+        if permissions and isinstance(self.approver, LineApprover):
+            self.approver.permissions = permissions
+        policy = WithPermissions(equipment.policy, settings, permissions)
+        return _runner(settings, model, equipment._replace(policy=policy), self.approver)
 
     def _equipment_for(self, settings: Settings) -> Equipment:
         """It is made once for each workspace, so that a turn reads no instruction file again."""

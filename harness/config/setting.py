@@ -26,6 +26,8 @@ class Setting(NamedTuple):
     repeatable: bool = False
     has_variable: bool = False
     in_file: bool = False
+    file_rule: ValueRule | None = None
+    """In place of `rule`, where the file has it in another form than a flag, such as a list."""
     for_model: bool = False
     """It is an argument of `model_named`, so a connection may have its own."""
     remembered: bool = False

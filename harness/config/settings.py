@@ -15,7 +15,7 @@ from harness.models.connection import Connection, connect, split_name
 
 from .caps import CAPS, default_caps
 from .connections import NamedConnection
-from .file import Config
+from .file import Config, beside
 from .setting import NONE
 from .table import SETTINGS, Cap, SettingValues
 
@@ -53,12 +53,14 @@ class Settings(SettingValues):
         gaps = {
             name
             for name in config.defaults.keys() & SETTINGS
-            if getattr(self, name) is None
+            if getattr(self, name) is None or getattr(self, name) is False
             if not (SETTINGS[name].for_model or SETTINGS[name].remembered)
         }
         if self.window or self.compact_tokens:
             gaps -= {"window", "compact_tokens"}
-        return replace(self, config=config, **{name: config.defaults[name] for name in gaps})
+        filled = {name: config.defaults[name] for name in gaps}
+        filled["mcp"] = tuple(dict.fromkeys([*config.defaults.get("mcp", ()), *self.mcp]))
+        return replace(self, config=config, **filled)
 
     def as_flags(self) -> list[str]:
         """The words of a command line that give these settings again, with no secret in them."""
@@ -82,7 +84,9 @@ class Settings(SettingValues):
 
     @property
     def sandbox_name(self) -> str | None:
-        return None if self.sandbox == NONE else self.sandbox
+        """The flag's or the session's, or else the config file's."""
+        name: str | None = self.sandbox or self.config.defaults.get("sandbox")
+        return None if name == NONE else name
 
     @property
     def may_have_shell(self) -> bool:
@@ -133,8 +137,16 @@ class Settings(SettingValues):
         return model
 
     def limits(self) -> dict[str, Any]:
-        """The Runner's arguments for the step limit and the caps."""
-        limits = {"max_steps": self.max_steps, **self.caps}
+        """The Runner's arguments for the step limit, the caps, the tool timeout and guardrails."""
+        from harness.safety import Guardrails
+
+        counts = {name: count or None for name, count in self.config.table("guardrails").items()}
+        limits = {
+            "max_steps": self.max_steps,
+            "tool_timeout": self.config.table("tools").get("timeout"),
+            "guardrails": Guardrails(**counts) if counts else None,
+            **self.caps,
+        }
         return {name: value for name, value in limits.items() if value not in (None, NONE)}
 
     def trimming(self) -> list[ContextMiddleware]:
@@ -150,15 +162,17 @@ class Settings(SettingValues):
     def chosen_sandbox(self) -> Sandbox | None:
         from harness.safety import sandbox_named
 
-        if not self.sandbox_name:
+        if not (name := self.sandbox_name):
             return None
-        image = self.config.table("docker").get("image") if self.sandbox == "docker" else None
-        if self.sandbox == "docker" and not image:
+        options = {**self.config.table("sandbox_limits"), **self.config.table(name.lower())}
+        if "readable" in options:
+            options["readable"] = [beside(self.config.path, each) for each in options["readable"]]
+        if name == "docker" and "image" not in options:
             raise ConfigError(
                 f"--sandbox docker needs an image. In {self.config.path}, add a table [docker] "
                 'with image = "NAME@sha256:DIGEST".'
             )
-        return sandbox_named(self.sandbox_name, image)
+        return sandbox_named(name, **options)
 
     def _connection_in(self, name: str | None) -> NamedConnection | None:
         return self.config.connections.get((name or "").partition("/")[0].strip().lower())

@@ -15,7 +15,17 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from .setting import NONE, Setting
-from .validation import AMOUNT, COUNT, JSON_TABLE, TEXT, WINDOW_SIZE, ZERO_OR_MORE, one_of
+from .validation import (
+    AMOUNT,
+    COUNT,
+    JSON_TABLE,
+    NAMES,
+    SWITCH,
+    TEXT,
+    WINDOW_SIZE,
+    ZERO_OR_MORE,
+    one_of,
+)
 
 Cap = float | Literal["none"]
 
@@ -57,6 +67,7 @@ def _field_texts(extra: Mapping[str, Any]) -> list[str]:
     return [f"{name}={json.dumps(value)}" for name, value in extra.items()]
 
 
+_SANDBOX = one_of("bubblewrap", "docker", NONE)
 _TUNING = {"has_variable": True, "in_file": True, "for_model": True, "for_workflows": True}
 _CAP = {
     "has_variable": True,
@@ -150,6 +161,8 @@ class SettingValues:
         "A,B",
         "On from the start: files, shell, web, memory, sub-agent, ask-user or your own. The model "
         "can load most others, unless this is none.  [default: files]",
+        in_file=True,
+        file_rule=NAMES,
         from_text=_skill_names,
         to_texts=lambda names: [",".join(names)],
     )
@@ -161,7 +174,16 @@ class SettingValues:
         "Where shell commands run. A session keeps it until you pass none.",
         remembered=True,
         for_workflows=True,
-        from_text=one_of("bubblewrap", "docker", NONE).parse,
+        in_file=True,
+        file_rule=_SANDBOX,
+        from_text=_SANDBOX.parse,
+    )
+    accept_edits: bool = _row(
+        None,
+        "Change files unasked, except hidden ones. Deleting and commands still ask.",
+        default=False,
+        in_file=True,
+        file_rule=SWITCH,
     )
     no_approval: bool = _row(
         None, "Ask nothing. The shell then needs --sandbox or --allow-unsafe-shell.", default=False
@@ -177,6 +199,8 @@ class SettingValues:
         'Use the tools of the servers in an "mcpServers" JSON file.',
         default=(),
         repeatable=True,
+        in_file=True,
+        file_rule=NAMES,
         to_texts=list,
     )
 

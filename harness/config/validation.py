@@ -63,6 +63,11 @@ def _as_json(table: dict[str, Any]) -> str:
 
 TEXT = ValueRule("text in quotes", {"type": "str", "strip_whitespace": True, "min_length": 1})
 COUNT = ValueRule("a whole number above 0", {"type": "int", "gt": 0})
+COUNT_OR_OFF = ValueRule(
+    "a whole number above 0, or false",
+    {"type": "union", "choices": [COUNT.schema, {"type": "literal", "expected": [False]}]},
+)
+PORT = ValueRule("a whole number up to 65535", {"type": "int", "ge": 0, "le": 65535})
 WINDOW_SIZE = ValueRule("a whole number, 256 or more", {"type": "int", "ge": 256})
 AMOUNT = ValueRule("a number above 0", {"type": "float", "gt": 0, "allow_inf_nan": False})
 ZERO_OR_MORE = ValueRule("0 or more", {"type": "float", "ge": 0, "allow_inf_nan": False})

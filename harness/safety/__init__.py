@@ -4,6 +4,7 @@ from .approvers import LineApprover, described
 from .guardrails import Guardrails
 from .injection.scan import InjectionSign, injection_warning, scan_injection
 from .paths import is_secret
+from .permissions import Permission, Permissions
 from .policy import Policy
 from .sandboxes import Bubblewrap, Docker, Launch, Sandbox, sandbox_named
 from .secrets import masked
@@ -18,6 +19,8 @@ __all__ = [
     "InjectionSign",
     "Launch",
     "LineApprover",
+    "Permission",
+    "Permissions",
     "Policy",
     "Sandbox",
     "classify_command",

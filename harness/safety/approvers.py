@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from harness.core.approver import Approver
 from harness.core.errors import ConfigError
 from harness.core.printing import printable
 
+from .permissions import Permission, Permissions
 from .typeahead import drop_typeahead
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from harness.core.tools import ToolContext
 
 _YES, _NO, _ALWAYS = ("y", "yes"), ("n", "no"), ("a", "always")
+_FOR_PROJECT = ("p", "project")
 
 
 class LineApprover(Approver, ABC):
@@ -34,7 +36,8 @@ class LineApprover(Approver, ABC):
         if timeout is not None and not 0 < timeout < float("inf"):
             raise ConfigError("An approver's timeout is seconds above 0, or None for no limit.")
         self.timeout = timeout
-        self._always: set[Hashable] = set()
+        self.permissions = Permissions()
+        """What "always" covers, and where that is kept."""
         self._floor = threading.Lock()
 
     @abstractmethod
@@ -46,21 +49,23 @@ class LineApprover(Approver, ABC):
         """A line typed from now on, or None at the end of input. A timeout cancels this."""
 
     async def approve(self, call: PendingCall, ctx: ToolContext[Any]) -> Approval:
-        scope, began = _scope(call, ctx), time.monotonic()
-        if scope not in self._always:
-            async with asyncio.timeout(self.timeout), _holding(self._floor):
-                left = self.timeout and self.timeout - (time.monotonic() - began)
-                await self.show(question_about(call, left))
-                line: str | None = ""
-                while line is not None and not line.strip():
-                    line = await self.read_line("Allow? ")
-            if line is None:
-                return _approval(False, "the input ended before anyone answered", by="")
-            word = line.strip().rstrip(".!").lower()
-            if word not in _ALWAYS:
-                return _approval(word in _YES, "" if word in _YES + _NO else line.strip())
-            self._always.add(scope)
-        return _approval(True, "always, for this session")
+        began, permissions = time.monotonic(), self.permissions
+        if not (lacking := permissions.lacking(call, ctx)):
+            return _approval(True, "always, for this session")
+        async with asyncio.timeout(self.timeout), _holding(self._floor):
+            left = self.timeout and self.timeout - (time.monotonic() - began)
+            await self.show(question_about(call, left, lacking, for_project=permissions.lasts))
+            line: str | None = ""
+            while line is not None and not line.strip():
+                line = await self.read_line("Allow? ")
+        if line is None:
+            return _approval(False, "the input ended before anyone answered", by="")
+        word = line.strip().rstrip(".!").lower()
+        for_project = permissions.lasts and word in _FOR_PROJECT
+        if not (for_project or word in _ALWAYS):
+            return _approval(word in _YES, "" if word in _YES + _NO else line.strip())
+        permissions.give(lacking, for_project=for_project)
+        return _approval(True, f"always, for this {'project' if for_project else 'session'}")
 
 
 class TerminalApprover(LineApprover):
@@ -118,11 +123,15 @@ def described(call: PendingCall) -> str:
     return printable("\n".join([heading.replace("\n", " "), *body]), exact=True)
 
 
-def question_about(call: PendingCall, seconds_left: float | None) -> str:
-    subject = "this command" if call.name == "shell" else printable(call.name, exact=True)
+def question_about(
+    call: PendingCall, seconds_left: float | None, always: Sequence[Permission], for_project: bool
+) -> str:
+    subjects = ("this command" if each.command else str(each) for each in always)
+    subject = printable(" and ".join(subjects), exact=True).replace("\n", "\\n")
     lines = [
         described(call),
-        f"y: yes   n: no   a: always allow {subject} in this session",
+        f"y: yes   n: no   a: always allow {subject} in this session"
+        + "   p: in this project" * for_project,
         "Other words deny it, and are passed to the model.",
     ]
     if seconds_left is not None:
@@ -136,13 +145,6 @@ def _argument(name: str, value: Any) -> str:
         return f"{name}:\n  " + value.replace("\n", "\n  ")
     is_plain = isinstance(value, str) and value and value == value.strip()
     return f"{name}: {value if is_plain else json.dumps(value, ensure_ascii=False)}"
-
-
-def _scope(call: PendingCall, ctx: ToolContext[Any]) -> Hashable:
-    """What one "always" covers. A session that can't be told from others is never matched."""
-    session = next((message.time for message in ctx.transcript if message.time), None) or object()
-    command = str(call.args.get("command", call.arguments)) if call.name == "shell" else None
-    return session, call.name, command
 
 
 def _approval(allow: bool, reason: str, by: str = "user") -> Approval:

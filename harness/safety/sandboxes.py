@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from harness.core.errors import ConfigError
 
@@ -198,15 +198,15 @@ class Docker(_Limits, _Mounts, Sandbox):
         return Launch(line, cleanup=["docker", "rm", "--force", name])
 
 
-def sandbox_named(name: str, image: str | None = None) -> Sandbox:
-    """The sandbox that a flag or a setting names, with its default limits. Starts nothing."""
+def sandbox_named(name: str, image: str | None = None, **limits: Any) -> Sandbox:
+    """The sandbox that a flag or a setting names. Starts nothing."""
     match name.strip().lower():
         case "bubblewrap" if image:
             raise ConfigError("The bubblewrap sandbox takes no image. Drop it, or choose docker.")
         case "bubblewrap":
-            return Bubblewrap()
+            return Bubblewrap(**limits)
         case "docker" if image:
-            return Docker(image)
+            return Docker(image, **limits)
         case "docker":
             raise ConfigError("The docker sandbox needs an image, as NAME@sha256:DIGEST.")
     raise ConfigError(f'There is no sandbox "{name}". Choose bubblewrap or docker.')

@@ -19,10 +19,13 @@ from .shell.user_command import run_command
 from .skills.folders import read_skill
 from .skills.skill import Skill
 from .toolkit import Toolkit
+from .undo.changes import FileChanges, UndoReport
+from .undo.notes import UndoNotes
 from .web.tools import web_tools
 
 __all__ = [
     "BackgroundCommands",
+    "FileChanges",
     "Hit",
     "InstructionFiles",
     "McpServer",
@@ -32,6 +35,8 @@ __all__ = [
     "RunnerParts",
     "Skill",
     "Toolkit",
+    "UndoNotes",
+    "UndoReport",
     "ask_user",
     "calculator",
     "file_tools",

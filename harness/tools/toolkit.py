@@ -65,6 +65,7 @@ class Toolkit(ContextMiddleware, Closeable):
         allowed_installs: Packages that the shell may install without asking.
         shell_timeout: The seconds that a command gets, unless the model asks for another time.
         search: The engine of `web_search`, "duckduckgo" or "brave".
+        asks_to_read_outside: Whether a read outside the root is left to the policy, or refused.
     """
 
     id = "toolkit"
@@ -88,6 +89,7 @@ class Toolkit(ContextMiddleware, Closeable):
         allowed_installs: Iterable[str] = (),
         shell_timeout: float = DEFAULT_TIMEOUT,
         search: str | None = None,
+        asks_to_read_outside: bool = False,
     ) -> None:
         self._workspace = workspace = Workspace(root)
         self.root = workspace.root
@@ -103,7 +105,7 @@ class Toolkit(ContextMiddleware, Closeable):
 
         wanted = [skills] if isinstance(skills, str | Skill) else list(skills)
         built_in: dict[str, Callable[[], Skill]] = {
-            "files": lambda: _files(workspace),
+            "files": lambda: _files(workspace, asks_to_read_outside),
             "shell": lambda: _shell(
                 workspace, sandbox, allowed_installs, shell_timeout, self._background
             ),
@@ -222,8 +224,9 @@ def _withdraw(names: set[str], ctx: Context) -> None:
     ctx.request.tools = [each for each in ctx.request.tools if each.name not in names]
 
 
-def _files(workspace: Workspace) -> Skill:
-    tools = [scanned(each) if each.read_only else each for each in file_tools(workspace.root)]
+def _files(workspace: Workspace, asks_to_read_outside: bool) -> Skill:
+    made = file_tools(workspace.root, asks_to_read_outside=asks_to_read_outside)
+    tools = [scanned(each) if each.read_only else each for each in made]
     return Skill("files", "Read, search and change files.", tools=tools)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from harness import ConfigError, config
 
+from .changes import changes_since, restore
 from .registry import command
 
 if TYPE_CHECKING:
@@ -63,18 +64,24 @@ async def fork(chat: Chat, name: str) -> None:
 @command("/rewind [TURN]", "Undo the last turn, or all after TURN, in a copy.")
 async def rewind(chat: Chat, turn: str) -> None:
     conversation, original = chat.conversation, chat.conversation.id
-    if not turn:
-        conversation.undo_turn()
-    elif re.fullmatch(r"[0-9]{1,9}", turn):
+    if turn and not re.fullmatch(r"[0-9]{1,9}", turn):
+        raise ConfigError("/rewind takes the number of the last turn to keep. /history has them.")
+    turns = len(conversation.snapshot.turns)
+    first_dropped = int(turn) + 1 if turn else turns - 1
+    changes = changes_since(chat, first_dropped) if 0 <= first_dropped < turns else None
+    restores = changes and await chat.front.confirm("Restore the files too?")
+    if turn:
         conversation.fork(turn=int(turn))
     else:
-        raise ConfigError("/rewind takes the number of the last turn to keep. /history has them.")
+        conversation.undo_turn()
     if conversation.is_empty:
         chat.front.note("Back at the start, in a new session.")
     else:
         last = len(conversation.snapshot.turns) - 1
         chat.front.note(f'Back at the end of turn {last}, in the copy "{conversation.id}".')
-    chat.front.note(f"{_kept(original)} {_EFFECTS_REMAIN}")
+    chat.front.note(_kept(original) if restores else f"{_kept(original)} {_EFFECTS_REMAIN}")
+    if changes and restores:
+        restore(chat, changes)
     if chat.front.interactive:
         chat.recap()
 

@@ -2,15 +2,17 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from harness.safety.paths import Workspace
+from harness.safety.paths import Workspace, is_secret
 
 from . import dangers, wrappers
+from .prefixes import Prefix, prefix_of
 from .reach import MAX_ENTRIES, Reach
 from .readers import check_reader
 from .removal import is_build_folder
@@ -65,6 +67,19 @@ def programs_in(text: str, root: str | os.PathLike[str] = ".") -> list[list[str]
     return review.programs
 
 
+def prefixes_in(
+    text: str, root: str | os.PathLike[str] = ".", allowed_installs: Iterable[str] = ()
+) -> list[Prefix]:
+    """The prefix of each part that does more than read. Empty if there is any other reason to
+    ask, such as a redirection or a named danger."""
+    review = _Review(Workspace(root), allowed_installs)
+    with suppress(Blocked):
+        review.script(text[:MAX_LENGTH], [review.workspace.root], depth=0)
+        if not (review.dangers or Counter(review.doubts) - review.doubts_about_prefixes):
+            return [] if len(text) > MAX_LENGTH else list(dict.fromkeys(review.prefixes))
+    return []
+
+
 class _Review:
     """Collects the reasons to ask. `cwds` are the folders a command may run in, likeliest last."""
 
@@ -74,6 +89,9 @@ class _Review:
         self.doubts: list[str] = []
         self.exception = ""
         self.programs: list[list[str]] = []
+        self.prefixes: list[Prefix] = []
+        self.doubts_about_prefixes: Counter[str] = Counter()
+        """Those of the doubts that a permission for each of the prefixes would settle."""
         names = [allowed_installs] if isinstance(allowed_installs, str) else allowed_installs
         self._installs = {name.lower() for name in names}
         self._allowance = iter(range(MAX_ENTRIES))
@@ -105,10 +123,7 @@ class _Review:
                     raise Blocked("is a fork bomb")
 
     def _assignments(self, assigns: list[str]) -> None:
-        for assign in assigns:
-            if not wrappers.is_harmless(assign):
-                name = assign.partition("=")[0]
-                self.doubts.append(f"sets {name}, which can change what a command does")
+        self.doubts += (_sets(each) for each in assigns if not wrappers.is_harmless(each))
 
     def _redirections(self, command: "Command", cwds: list[Path]) -> None:
         self._writes([word.text for word in command.writes], cwds)
@@ -129,10 +144,8 @@ class _Review:
         if depth > MAX_WRAPPERS or self._programs > MAX_PROGRAMS:
             raise Blocked("runs too many commands, or too many inside each other, to check")
         program, *args = [word.text for word in words]
-        folder, name = os.path.split(program)
-        if (folder and folder not in _SYSTEM_BINS) or name != name.lower():
-            self.doubts.append(f"runs {program}, which is not on the list of read-only commands")
-        name = name.lower()
+        name = os.path.basename(program).lower()
+        self.doubts += _unlisted(program)
         self.doubts += [
             f"uses {word.text}, whose value is known only when it runs"
             for word in words
@@ -240,8 +253,22 @@ class _Review:
                 # Whoever is asked about a build folder needs to hear what it holds.
                 if name == "rm" and any(map(is_build_folder, args)):
                     self.dangers.append(self.doubts[-1])
+            else:
+                self._note_prefix(words, command, cwds[-1])
         elif name == "rm":
             self.exception = "removes only build folders that git ignores"
+
+    def _note_prefix(self, words: list[Word], command: "Command", cwd: Path) -> None:
+        """The last doubt is about this program. The variables that it is given are a part of it."""
+        texts = [word.text for word in words]
+        if not (prefix := prefix_of(texts, cwd)) or any(word.glob for word in words[: len(prefix)]):
+            return
+        if any(is_secret(text.rpartition("=")[2]) for text in texts[1:] if re.search("[./]", text)):
+            return
+        assigns = [each for each in command.assigns if not wrappers.is_harmless(each)]
+        self.prefixes.append((*assigns, *prefix))
+        self.doubts_about_prefixes.update([self.doubts[-1], *_unlisted(texts[0])])
+        self.doubts_about_prefixes.update(map(_sets, assigns))
 
     def _check(self, words: list[Word], cwds: list[Path]) -> bool:
         try:
@@ -253,6 +280,18 @@ class _Review:
             self.doubts.append(str(doubt))
             return False
         return True
+
+
+def _sets(assignment: str) -> str:
+    return f"sets {assignment.partition('=')[0]}, which can change what a command does"
+
+
+def _unlisted(program: str) -> list[str]:
+    """The doubt about a program that only has the name of a listed one, if this may be such."""
+    folder, name = os.path.split(program)
+    if (folder and folder not in _SYSTEM_BINS) or name != name.lower():
+        return [f"runs {program}, which is not on the list of read-only commands"]
+    return []
 
 
 def _stdin(command: "Command") -> str:

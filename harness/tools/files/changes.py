@@ -13,6 +13,7 @@ from harness.core.clipping import CUT
 from harness.core.errors import ToolError
 from harness.core.tools import ToolContext, ToolResult
 from harness.safety.paths import Workspace
+from harness.tools.undo.steps import Step, new_folders, written
 
 from .diff import diff
 from .edits import replaced, rewritten
@@ -108,8 +109,12 @@ class Target:
         if self._history:
             self._history.add(change.sighting)
 
-    def save(self, change: FileChange) -> None:
+    def save(self, change: FileChange) -> list[Step]:
+        """Make the change, and give the steps by which it can be taken back."""
+        steps = new_folders(self._workspace, self.path.parent)
+        steps.append(written(self.name, self._data, change.data))
         save(self.path, change.data, self._data)
+        return steps
 
     def _open(self, data: bytes, encoding: str | None) -> TextFile:
         if self._history and self._history.is_outdated(sha256(data).hexdigest()):

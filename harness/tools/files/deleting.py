@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,26 @@ class Deletion:
 
     def _not_empty(self) -> ToolError:
         return ToolError(f'"{self._name}" is not empty. Set recursive to delete all that it holds.')
+
+
+def removable(workspace: Workspace, path: str, unchecked: Container[str] = ()) -> Path:
+    """The entry that the path names, if it and all that it holds may leave their place."""
+    entry, given = workspace.resolve_for_change(path), workspace.root / os.path.expanduser(path)
+    if os.path.islink(given):
+        return workspace.resolve_for_change(given.parent) / given.name
+    if entry == workspace.root:
+        raise ToolError("The workspace itself can't be moved or deleted.")
+    for folder, folders, files in os.walk(entry):
+        if os.path.basename(folder) in unchecked:
+            folders.clear()
+            continue
+        for inner in (Path(folder, name) for name in folders + files):
+            if workspace.withholds(inner) or inner.name.casefold() == ".git":
+                raise ToolError(
+                    f'"{path}" holds {workspace.name_of(inner)}, which is a secret or belongs to '
+                    "git. Handle its other files one by one, or leave it to the user."
+                )
+    return entry
 
 
 def _stamp(path: Path) -> str:

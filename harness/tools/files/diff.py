@@ -5,7 +5,10 @@ from __future__ import annotations
 import difflib
 import io
 import re
+from collections.abc import Iterable
 from itertools import takewhile
+from operator import eq
+from typing import AnyStr
 
 from harness.safety.secrets import secrets_in, with_masks
 
@@ -18,8 +21,8 @@ _CONTEXT_LINES = 3
 def diff(before: str | None, after: str, name: str) -> str:
     old, new = _lines(before or ""), _lines(after)
     # Comparing takes quadratic time, so the ends that are the same stay out of it.
-    head = _same_lines(old, new)
-    tail = _same_lines(old[head:][::-1], new[head:][::-1])
+    head = same_lines(old, new)
+    tail = same_lines(old[head:][::-1], new[head:][::-1])
     head, tail = max(0, head - _CONTEXT_LINES), max(0, tail - _CONTEXT_LINES)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if min(len(old), len(new)) > MAX_DIFF_LINES:
@@ -56,5 +59,6 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _same_lines(old: list[str], new: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, old, new)))
+def same_lines(old: Iterable[AnyStr], new: Iterable[AnyStr]) -> int:
+    """How many lines they begin with in common."""
+    return sum(takewhile(bool, map(eq, old, new)))

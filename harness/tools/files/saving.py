@@ -20,8 +20,8 @@ def changed_error(name: str) -> ToolError:
     )
 
 
-def save(path: Path, data: bytes, expected: bytes | None) -> None:
-    """Replace `expected`, which is None for a new file. The mode, owner and hard links stay.
+def save(path: Path, data: bytes, expected: bytes | None, mode: int = 0o666) -> None:
+    """Replace `expected`, or with None make a file of that mode. Mode, owner and hard links stay.
 
     A reader, or a crash, finds the old content or the new, unless the file has hard links.
     """
@@ -29,7 +29,7 @@ def save(path: Path, data: bytes, expected: bytes | None) -> None:
     old = None if expected is None else path.stat()
     draft = path.with_name(f".harness-{uuid4().hex}.tmp")
     try:
-        _write_draft(draft, data, old)
+        _write_draft(draft, data, old, mode)
         # Checked after the slow part, so that only an instant is left for another writer.
         if expected is None:
             path.touch(exist_ok=False)
@@ -45,8 +45,8 @@ def save(path: Path, data: bytes, expected: bytes | None) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _write_draft(draft: Path, data: bytes, old: os.stat_result | None) -> None:
-    mode = 0o600 if old else 0o666
+def _write_draft(draft: Path, data: bytes, old: os.stat_result | None, new_mode: int) -> None:
+    mode = 0o600 if old else new_mode
     with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(data)
         file.flush()

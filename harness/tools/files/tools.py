@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
@@ -16,11 +16,13 @@ from harness.core.threads import call_function, in_own_thread
 from harness.core.tools import Guard, Tool, ToolContext, ToolResult, Verdict, tool
 from harness.safety.paths import OutsideWorkspaceError, StrPath, Workspace
 from harness.tools.masking import masking
+from harness.tools.undo.steps import Step, deleted, new_folders, with_steps
 
 from .changes import FileChange, Target
-from .deleting import Deletion
+from .deleting import Deletion, removable
 from .history import Sighting, calls_ahead
 from .near_misses import path_hint
+from .outside import also_outside
 from .path_tool import path_tool
 from .reading import Page, read_page
 from .search import Search
@@ -29,10 +31,14 @@ from .search import Search
 _INSTALLED = {"node_modules", "site-packages"}
 
 
-def file_tools(root: StrPath = ".") -> list[Tool]:
-    """Tools that read, search and change the files under `root`."""
+def file_tools(root: StrPath = ".", *, asks_to_read_outside: bool = False) -> list[Tool]:
+    """Tools that read, search and change the files under `root`.
+
+    With `asks_to_read_outside`, a read elsewhere is left to the policy, and not refused.
+    """
     workspace = Workspace(root)
-    tools = [*_reading(workspace), *_writing(workspace), *_rearranging(workspace)]
+    reading = also_outside(_reading, workspace) if asks_to_read_outside else _reading(workspace)
+    tools = [*reading, *_writing(workspace), *_rearranging(workspace)]
     return [masking(_with_path_hints(workspace, each)) for each in tools]
 
 
@@ -89,8 +95,9 @@ def _writing(workspace: Workspace) -> list[Tool]:
     ) -> str | ToolResult:
         """Create a new file and its folders, or replace all of a file that you have read."""
         target = Target(workspace, Path(path), ctx)
-        target.save(change := target.write(content, encoding))
-        return change.noted(f"Wrote {len(change.data):,} bytes to {target.name}.", ctx)
+        steps = target.save(change := target.write(content, encoding))
+        result = change.noted(f"Wrote {len(change.data):,} bytes to {target.name}.", ctx)
+        return with_steps(result, steps, workspace, ctx)
 
     def edit_file(
         path: str,
@@ -102,13 +109,15 @@ def _writing(workspace: Workspace) -> list[Tool]:
     ) -> str | ToolResult:
         """Change part of a file. old_text is exact text that occurs once, unless replace_all."""
         target = Target(workspace, Path(path), ctx)
-        target.save(change := target.edit(old_text, new_text, replace_all, encoding))
-        return change.noted(f"Replaced {change.replacements} in {target.name}.", ctx)
+        steps = target.save(change := target.edit(old_text, new_text, replace_all, encoding))
+        result = change.noted(f"Replaced {change.replacements} in {target.name}.", ctx)
+        return with_steps(result, steps, workspace, ctx)
 
-    def mkdir(path: str) -> str:
+    def mkdir(path: str, ctx: ToolContext[Any] | None = None) -> str | ToolResult:
         """Create a folder and its parents."""
+        steps = new_folders(workspace, Path(path))
         Path(path).mkdir(parents=True, exist_ok=True)
-        return f"{workspace.name_of(Path(path))}/ exists now."
+        return with_steps(f"{workspace.name_of(Path(path))}/ exists now.", steps, workspace, ctx)
 
     def planned(call: ToolCall, target: Target) -> FileChange:
         if "old_text" in call.args:  # Not by name: a program may have renamed the tool.
@@ -146,7 +155,7 @@ def _rearranging(workspace: Workspace) -> list[Tool]:
     """These act on a link itself, so they can't take their paths resolved."""
 
     def movable(source: str, destination: str) -> tuple[Path, Path]:
-        old, new = _removable(workspace, source), workspace.resolve_for_change(destination)
+        old, new = removable(workspace, source), workspace.resolve_for_change(destination)
         old.lstat()
         if os.path.lexists(new) or os.path.islink(workspace.root / destination):
             raise ToolError(f'"{destination}" exists. Give the whole new path, or delete it first.')
@@ -154,18 +163,25 @@ def _rearranging(workspace: Workspace) -> list[Tool]:
             raise ToolError(f'"{source}" can\'t be moved into itself.')
         return old, new
 
-    def move(source: str, destination: str) -> str:
+    def move(
+        source: str, destination: str, ctx: ToolContext[Any] | None = None
+    ) -> str | ToolResult:
         """Move or rename a file or folder. The destination is its new path, and must be free."""
         old, new = movable(source, destination)
+        steps = new_folders(workspace, new.parent)
+        steps.append(Step(kind="moved", path=workspace.name_of(new), origin=workspace.name_of(old)))
         new.parent.mkdir(parents=True, exist_ok=True)
         old.rename(new)
-        return f"Moved {source} to {destination}."
+        return with_steps(f"Moved {source} to {destination}.", steps, workspace, ctx)
 
-    def delete(path: str, recursive: bool = False, ctx: ToolContext[Any] | None = None) -> str:
+    def delete(
+        path: str, recursive: bool = False, ctx: ToolContext[Any] | None = None
+    ) -> str | ToolResult:
         """Delete a file, link or empty folder. A folder with content needs recursive."""
-        entry = _removable(workspace, path, unchecked=_INSTALLED)
+        entry = removable(workspace, path, unchecked=_INSTALLED)
+        steps = deleted(workspace, entry)
         Deletion(workspace, entry, ctx).run(recursive)
-        return f"Deleted {path}."
+        return with_steps(f"Deleted {path}.", steps, workspace, ctx)
 
     def preview_move(call: ToolCall, _: ToolContext[Any]) -> str:
         movable(call.args["source"], call.args["destination"])
@@ -173,46 +189,26 @@ def _rearranging(workspace: Workspace) -> list[Tool]:
 
     def preview_delete(call: ToolCall, ctx: ToolContext[Any]) -> ToolResult:
         given = deleter.validate(call)
-        entry = _removable(workspace, given["path"], unchecked=_INSTALLED)
+        entry = removable(workspace, given["path"], unchecked=_INSTALLED)
         return Deletion(workspace, entry, ctx).preview(given["recursive"])
 
     def guard_move(call: ToolCall, _: ToolContext[Any]) -> Verdict:
         source, destination = call.args["source"], call.args["destination"]
-        _removable(workspace, source)
+        removable(workspace, source)
         workspace.resolve_for_change(destination)
         return Verdict("ask", f"moves {source} to {destination}")
 
     def guard_delete(call: ToolCall, _: ToolContext[Any]) -> Verdict:
-        entry = _removable(workspace, call.args["path"], unchecked=_INSTALLED)
+        entry = removable(workspace, call.args["path"], unchecked=_INSTALLED)
         content = " and all that it holds" if entry.is_dir() and not entry.is_symlink() else ""
         return Verdict("ask", f"deletes {workspace.name_of(entry)}{content}")
 
-    def alone(function: Callable[..., str], guard: Guard, preview: Callable[..., Any]) -> Tool:
+    def alone(function: Callable[..., Any], guard: Guard, preview: Callable[..., Any]) -> Tool:
         function, preview = _worded(workspace, function), _worded(workspace, preview)
         return tool(function, guard=guard, preview=preview, parallel=False)
 
     deleter = alone(delete, guard_delete, preview_delete)
     return [alone(move, guard_move, preview_move), deleter]
-
-
-def _removable(workspace: Workspace, path: str, unchecked: Container[str] = ()) -> Path:
-    """The entry that the path names, if it and all that it holds may leave their place."""
-    entry, given = workspace.resolve_for_change(path), workspace.root / os.path.expanduser(path)
-    if os.path.islink(given):
-        return workspace.resolve_for_change(given.parent) / given.name
-    if entry == workspace.root:
-        raise ToolError("The workspace itself can't be moved or deleted.")
-    for folder, folders, files in os.walk(entry):
-        if os.path.basename(folder) in unchecked:
-            folders.clear()
-            continue
-        for inner in (Path(folder, name) for name in folders + files):
-            if workspace.withholds(inner) or inner.name.casefold() == ".git":
-                raise ToolError(
-                    f'"{path}" holds {workspace.name_of(inner)}, which is a secret or belongs to '
-                    "git. Handle its other files one by one, or leave it to the user."
-                )
-    return entry
 
 
 def _with_path_hints(workspace: Workspace, file_tool: Tool) -> Tool:

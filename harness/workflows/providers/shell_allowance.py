@@ -31,7 +31,8 @@ class ShellAllowance:
             unsafe = table.get("allow_unsafe_shell", False)
             settings = replace(settings, sandbox=table.get("sandbox"), allow_unsafe_shell=unsafe)
         return cls(
-            settings.chosen_sandbox(),
+            # The chat's sandbox in the file is no word that a run may use any command.
+            settings.chosen_sandbox() if settings.sandbox else None,
             settings.allow_unsafe_shell,
             tuple(Path(each).expanduser().absolute() for each in table.get("readable", ())),
             tuple(settings.config.table("shell").get("allowed_installs", ())),

@@ -1,0 +1,1 @@
+"""Keeping what the file tools change, showing it, and taking it back."""
