@@ -33,8 +33,7 @@ from .core.threads import (
     run_sync,
     to_the_end,
 )
-from .runner import ResumeOptions as RunnerResumeOptions
-from .runner import Runner, TurnOptions
+from .runner import ResumeOptions, Runner, TurnOptions
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +52,7 @@ class SendOptions(CallOptions, TurnOptions, total=False):
     """More tools for this turn alone. Their calls wait for `resume` to be given a result."""
 
 
-class ResumeOptions(CallOptions, RunnerResumeOptions, total=False):
+class HostResumeOptions(CallOptions, ResumeOptions, total=False):
     """What a call that finishes a turn takes."""
 
 
@@ -105,13 +104,13 @@ class Host(Closeable):
         return _events_of(partial(self._start_send, id, messages), options)
 
     async def resume(
-        self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
+        self, id: str, approvals: Approvals | None = None, **options: Unpack[HostResumeOptions]
     ) -> RunSnapshot:
         """Finish the session's unfinished or waiting turn. An idle session comes back unchanged."""
         return await (await self._start_resume(id, approvals, options)).result()
 
     def stream_resume(
-        self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
+        self, id: str, approvals: Approvals | None = None, **options: Unpack[HostResumeOptions]
     ) -> AsyncGenerator[AnyEvent, None]:
         """`resume` as events. The turn goes on if the reader leaves: `cancel` stops it."""
         return _events_of(partial(self._start_resume, id, approvals), options)
@@ -177,12 +176,12 @@ class Host(Closeable):
         return iterate_sync(self.stream(id, messages, **options))
 
     def resume_sync(
-        self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
+        self, id: str, approvals: Approvals | None = None, **options: Unpack[HostResumeOptions]
     ) -> RunSnapshot:
         return run_sync(self.resume(id, approvals, **options))
 
     def stream_resume_sync(
-        self, id: str, approvals: Approvals | None = None, **options: Unpack[ResumeOptions]
+        self, id: str, approvals: Approvals | None = None, **options: Unpack[HostResumeOptions]
     ) -> Iterator[AnyEvent]:
         return iterate_sync(self.stream_resume(id, approvals, **options))
 
@@ -219,7 +218,7 @@ class Host(Closeable):
     async def _start_resume(
         self, id: str, approvals: Approvals | None, options: Mapping[str, Any]
     ) -> _Call:
-        check_options(options, ResumeOptions)
+        check_options(options, HostResumeOptions)
         await in_storage_thread(self.store.load, id)  # Opening would create a mistyped id.
         return self._start(
             id, options, lambda snapshot, given: self._resume(snapshot, approvals, **given)

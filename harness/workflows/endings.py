@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from .definition.spec import Retry
 from .state import AttemptStatus, RunState, now
-from .visit import Cancelled, Ending, Failed, Rejected, Succeeded, Visit
+from .visit import Ending, NodeFailed, RunCancelled, Succeeded, Visit, WorkRejected
 
 
 async def end_attempt(visit: Visit, ending: Ending) -> None:
@@ -18,16 +18,16 @@ async def end_attempt(visit: Visit, ending: Ending) -> None:
                 state, status="succeeded", output=output, changes=changes, feedback=None
             )
             await visit.record("attempt_succeeded", state)
-        case Rejected(feedback, output):
+        case WorkRejected(feedback, output):
             state = visit.with_node(closed(visit, "rejected", feedback), output=output)
             state = sent_back(visit.to(retry.from_) if retry.from_ else visit, state, feedback)
             state = _count_attempt(visit, state, retry.max_attempts, feedback)
             await visit.record("attempt_rejected", state, text=feedback)
-        case Failed(reason, final):
+        case NodeFailed(reason, final):
             allowed = 0 if final else retry.max_attempts
             state = _count_attempt(visit, closed(visit, "failed", reason), allowed, reason)
             await visit.record("attempt_failed", state, text=reason)
-        case Cancelled(reason):
+        case RunCancelled(reason):
             state = visit.with_node(closed(visit, "succeeded"), status="succeeded")
             state = state.but(status="cancelled", reason=reason, checkout_status="releasing")
             await visit.record("attempt_succeeded", state)

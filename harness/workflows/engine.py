@@ -14,7 +14,7 @@ from .nodes import perform
 from .run_folder import RunError
 from .state import AttemptState, RunState
 from .substitution import holds
-from .visit import Ending, Failed, Stopped, Visit
+from .visit import Ending, NodeFailed, Stopped, Visit
 
 _NOT_RETRIED = (ConfigError, ChangesDriftedError, HeadMovedError)
 
@@ -86,7 +86,7 @@ async def _attempt(visit: Visit) -> Ending:
             state = visit.with_node(state, status="pending")
             await visit.record("attempt_rejected", state, text=str(error))
             return Stopped()
-        return Failed(str(error), final=isinstance(error, _NOT_RETRIED))
+        return NodeFailed(str(error), final=isinstance(error, _NOT_RETRIED))
 
 
 def _was_resumed_after_failing(visit: Visit) -> bool:

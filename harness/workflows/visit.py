@@ -29,7 +29,7 @@ class Succeeded:
 
 
 @dataclass(frozen=True)
-class Rejected:
+class WorkRejected:
     """The node did its job, and found the work wanting."""
 
     feedback: str
@@ -37,7 +37,7 @@ class Rejected:
 
 
 @dataclass(frozen=True)
-class Failed:
+class NodeFailed:
     """The node could not do its job."""
 
     reason: str
@@ -46,7 +46,7 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class Cancelled:
+class RunCancelled:
     """The node ends the whole run as cancelled."""
 
     reason: str
@@ -57,7 +57,7 @@ class Stopped:
     """Nothing is left to store: the run parked or ended, or the work was sent back."""
 
 
-Ending = Succeeded | Rejected | Failed | Cancelled | Stopped
+Ending = Succeeded | WorkRejected | NodeFailed | RunCancelled | Stopped
 
 
 class TimeLimitError(HarnessError):

@@ -19,7 +19,7 @@ Handler = Callable[["Chat", str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     """A slash command: how it is typed, its line in /help, and the function that runs it."""
 
     usage: str
@@ -27,14 +27,14 @@ class Command:
     run: Handler
 
 
-COMMANDS: dict[str, Command] = {}
+COMMANDS: dict[str, SlashCommand] = {}
 
 
 def command(usage: str, help: str) -> Callable[[Handler], Handler]:
     """Register a function of the chat and the rest of the line, under a usage like "/save NAME"."""
 
     def register(run: Handler) -> Handler:
-        COMMANDS[usage.split()[0]] = Command(usage, help, run)
+        COMMANDS[usage.split()[0]] = SlashCommand(usage, help, run)
         return run
 
     return register

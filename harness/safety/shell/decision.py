@@ -19,7 +19,7 @@ from .removal import is_build_folder
 from .words import Blocked, Unsafe, Word, quoted
 
 if TYPE_CHECKING:
-    from .syntax import Command
+    from .syntax import SimpleCommand
 
 MAX_LENGTH = 100_000
 MAX_WRAPPERS = 16
@@ -125,7 +125,7 @@ class _Review:
     def _assignments(self, assigns: list[str]) -> None:
         self.doubts += (_sets(each) for each in assigns if not wrappers.is_harmless(each))
 
-    def _redirections(self, command: "Command", cwds: list[Path]) -> None:
+    def _redirections(self, command: "SimpleCommand", cwds: list[Path]) -> None:
         self._writes([word.text for word in command.writes], cwds)
         if command.reads:
             self._check([Word("cat"), Word("--"), *command.reads], cwds)
@@ -137,7 +137,9 @@ class _Review:
             if path not in _SINKS:
                 self.dangers.append(dangers.write_reason(path, str(cwds[-1])))
 
-    def _run(self, words: list[Word], command: "Command", cwds: list[Path], depth: int) -> None:
+    def _run(
+        self, words: list[Word], command: "SimpleCommand", cwds: list[Path], depth: int
+    ) -> None:
         if not words:
             return
         self._programs += 1
@@ -189,7 +191,7 @@ class _Review:
         return _VARIABLE.sub(lambda m: m[0] * ((m[1] or m[2]) in self._maybe_set), word.text)
 
     def _wrapped(
-        self, name: str, args: list[Word], command: "Command", cwds: list[Path], depth: int
+        self, name: str, args: list[Word], command: "SimpleCommand", cwds: list[Path], depth: int
     ) -> None:
         wrapper = wrappers.WRAPPERS[name]
         own, assigns, inner = wrappers.unwrap(wrapper, args)
@@ -211,7 +213,9 @@ class _Review:
                 cwds = [Path(dangers.absolute(path, str(cwds[-1])))]
         self._run(inner, command, cwds, depth)
 
-    def _found(self, args: list[str], command: "Command", cwds: list[Path], depth: int) -> None:
+    def _found(
+        self, args: list[str], command: "SimpleCommand", cwds: list[Path], depth: int
+    ) -> None:
         roots, expression = wrappers.find_roots(args)
         everything = [f"{root}/*" for root in roots[:MAX_FOLDERS]]
         matches = ["{}"] if any(map(dangers.FIND_FILTERS.match, expression)) else everything
@@ -237,7 +241,9 @@ class _Review:
             self.doubts.append("changes folder too often to follow")
             del cwds[:-MAX_FOLDERS]
 
-    def _program(self, name: str, words: list[Word], command: "Command", cwds: list[Path]) -> None:
+    def _program(
+        self, name: str, words: list[Word], command: "SimpleCommand", cwds: list[Path]
+    ) -> None:
         args = [word.text for word in words[1:]]
         self.programs.append([name, *args])
         packages = dangers.installed_packages(name, args)
@@ -258,7 +264,7 @@ class _Review:
         elif name == "rm":
             self.exception = "removes only build folders that git ignores"
 
-    def _note_prefix(self, words: list[Word], command: "Command", cwd: Path) -> None:
+    def _note_prefix(self, words: list[Word], command: "SimpleCommand", cwd: Path) -> None:
         """The last doubt is about this program. The variables that it is given are a part of it."""
         texts = [word.text for word in words]
         if not (prefix := prefix_of(texts, cwd)) or any(word.glob for word in words[: len(prefix)]):
@@ -294,7 +300,7 @@ def _unlisted(program: str) -> list[str]:
     return []
 
 
-def _stdin(command: "Command") -> str:
+def _stdin(command: "SimpleCommand") -> str:
     """The command's input, as far as the text itself spells it out."""
     source = command.place.piped_from[-1] if command.place.piped_from else command
     if command.stdin is None and source.words and source.words[0].text in {"echo", "printf"}:

@@ -34,11 +34,11 @@ class Place:
     subshells: tuple[int, ...] = ()
     conditional: bool = False
     function: str | None = None
-    piped_from: tuple["Command", ...] = ()
+    piped_from: tuple["SimpleCommand", ...] = ()
 
 
 @dataclass(eq=False)
-class Command:
+class SimpleCommand:
     """One simple command of a script, with its assignments and redirections."""
 
     place: Place
@@ -47,14 +47,14 @@ class Command:
     reads: list[Word] = field(default_factory=list)
     writes: list[Word] = field(default_factory=list)
     stdin: str | None = None
-    substitutions: list["Command"] = field(default_factory=list)
+    substitutions: list["SimpleCommand"] = field(default_factory=list)
 
 
 class Script:
     """Every command of a text in running order, and the doubts about having read it right."""
 
     def __init__(self, text: str) -> None:
-        self.commands: list[Command] = []
+        self.commands: list[SimpleCommand] = []
         self.doubts: list[str] = []
         self._quoted = range(0)
         self._depth = 0
@@ -177,7 +177,7 @@ class Script:
             self.doubts.append("changes folder in a loop")
 
     def _command(self, parts: list[Node], place: Place) -> None:
-        command = Command(place)
+        command = SimpleCommand(place)
         first = len(self.commands)
         words: list[Node] = []
         after: list[Node] = []
@@ -206,7 +206,9 @@ class Script:
         for part in after:
             self._visit(part, replace(place, conditional=True, piped_from=(command,)))
 
-    def _redirect(self, node: Node, command: Command, words: list[Node], after: list[Node]) -> None:
+    def _redirect(
+        self, node: Node, command: SimpleCommand, words: list[Node], after: list[Node]
+    ) -> None:
         parts = [child for child in node.named_children if child.type != "file_descriptor"]
         if node.type == "heredoc_redirect":
             self._heredoc(node, command, words, after)
@@ -225,7 +227,9 @@ class Script:
         elif "&" not in operator[1:] or not re.fullmatch("[12-]?", word.text):
             (command.writes if ">" in operator else command.reads).extend(word.expand_braces())
 
-    def _heredoc(self, node: Node, command: Command, words: list[Node], after: list[Node]) -> None:
+    def _heredoc(
+        self, node: Node, command: SimpleCommand, words: list[Node], after: list[Node]
+    ) -> None:
         start = ""
         for index, part in enumerate(node.children):
             if part.type == "heredoc_start":
@@ -240,7 +244,7 @@ class Script:
                     after += [c for c in part.named_children if c.type in SUBSHELLS]
                     for inner in re.findall(r"(?<!\\)`([^`]*)`", body):
                         self.commands.append(
-                            Command(command.place, [Word("eval"), Word(quoted(inner))])
+                            SimpleCommand(command.place, [Word("eval"), Word(quoted(inner))])
                         )
             elif part.type == "heredoc_end":
                 before = self._expander.source[: part.start_byte]

@@ -292,7 +292,7 @@ class Timeline(BaseModel):
     requests: list[dict[str, Any]] = Field(description="Each a `harness.inspection.RequestPoint`.")
 
 
-class Problem(BaseModel):
+class ErrorDetail(BaseModel):
     """An error: a code for programs, and a message for people."""
 
     code: str
@@ -302,4 +302,4 @@ class Problem(BaseModel):
 class Failed(BaseModel):
     """The body of every answer that is an error."""
 
-    error: Problem
+    error: ErrorDetail

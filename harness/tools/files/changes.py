@@ -29,7 +29,7 @@ _DISCARD = "To discard what it holds, delete it first."
 
 
 @dataclass(frozen=True)
-class FileChange:
+class PlannedWrite:
     """What one call makes of a file. `before` is None for a new file."""
 
     before: TextFile | None
@@ -67,7 +67,7 @@ class Target:
         self.origin = self._history.before_reply(found) if self._history else found
         """The file's hash, leaving aside what calls of the same reply have done to it."""
 
-    def write(self, content: str, encoding: str | None = None) -> FileChange:
+    def write(self, content: str, encoding: str | None = None) -> PlannedWrite:
         if self._data is None or (not self._data and self._history and self._history.is_empty):
             file = TextFile.empty(self.path, encoding)
         elif self._history and self._history.is_empty:
@@ -86,7 +86,7 @@ class Target:
 
     def edit(
         self, old_text: str, new_text: str, replace_all: bool = False, encoding: str | None = None
-    ) -> FileChange:
+    ) -> PlannedWrite:
         if self._data is None:
             hint = path_hint(self.name, Search(self._workspace).names())
             raise ToolError(f'"{self.name}": No such file.{hint or " Create it with write_file."}')
@@ -94,7 +94,7 @@ class Target:
         text, count = replaced(file, old_text, new_text, replace_all)
         return self._change(file, text, known=not self._first_unread_line(file), count=count)
 
-    def preview(self, change: FileChange) -> str:
+    def preview(self, change: PlannedWrite) -> str:
         """The diff, and what it can't show."""
         shown = diff(change.before.text if change.before else None, change.text, self.name)
         if shown and change.sighting.encoding not in (None, "utf-8"):
@@ -103,13 +103,13 @@ class Target:
             shown += f"The file has {links} hard links, and all of them change.\n"
         return shown
 
-    def assume(self, change: FileChange) -> None:
+    def assume(self, change: PlannedWrite) -> None:
         """Go on as if the change had been saved."""
         self._data = change.data
         if self._history:
             self._history.add(change.sighting)
 
-    def save(self, change: FileChange) -> list[Step]:
+    def save(self, change: PlannedWrite) -> list[Step]:
         """Make the change, and give the steps by which it can be taken back."""
         steps = new_folders(self._workspace, self.path.parent)
         steps.append(written(self.name, self._data, change.data))
@@ -131,7 +131,7 @@ class Target:
     def _first_unread_line(self, file: TextFile) -> int | None:
         return self._history.first_unread_line(file.sha256) if self._history else None
 
-    def _change(self, file: TextFile, text: str, known: bool, count: int = 0) -> FileChange:
+    def _change(self, file: TextFile, text: str, known: bool, count: int = 0) -> PlannedWrite:
         if self._history:
             _require_no_new_marks(file.text, text)
         data, before = file.encode(text), None if self._data is None else file
@@ -142,7 +142,7 @@ class Target:
             last=None if known else 0,
             replaced="" if self._data is None else sha256(self._data).hexdigest(),
         )
-        return FileChange(before, text, data, sighting, count)
+        return PlannedWrite(before, text, data, sighting, count)
 
 
 def _require_no_new_marks(before: str, after: str) -> None:

@@ -18,7 +18,7 @@ from harness.safety.paths import OutsideWorkspaceError, StrPath, Workspace
 from harness.tools.masking import masking
 from harness.tools.undo.steps import Step, deleted, new_folders, with_steps
 
-from .changes import FileChange, Target
+from .changes import PlannedWrite, Target
 from .deleting import Deletion, removable
 from .history import Sighting, calls_ahead
 from .near_misses import path_hint
@@ -119,7 +119,7 @@ def _writing(workspace: Workspace) -> list[Tool]:
         Path(path).mkdir(parents=True, exist_ok=True)
         return with_steps(f"{workspace.name_of(Path(path))}/ exists now.", steps, workspace, ctx)
 
-    def planned(call: ToolCall, target: Target) -> FileChange:
+    def planned(call: ToolCall, target: Target) -> PlannedWrite:
         if "old_text" in call.args:  # Not by name: a program may have renamed the tool.
             return target.edit(**_without_path(edit.validate(call)))
         return target.write(**_without_path(write.validate(call)))

@@ -13,7 +13,7 @@ from harness.core.tools import Tool, ToolContext, ToolResult, Verdict, tool
 from harness.tools.masking import masking
 
 from .output import ending_of, report
-from .process import Command
+from .process import RunningCommand
 
 MAX_RUNNING = 10
 MAX_WAIT_SECONDS = 600
@@ -29,11 +29,13 @@ class BackgroundCommands(Closeable):
     """
 
     def __init__(self) -> None:
-        self._commands: dict[str, Command] = {}
+        self._commands: dict[str, RunningCommand] = {}
         """By the random key of the call that started each, which its result's details keep."""
         self.tools: tuple[Tool, ...] = (masking(self._reader()), masking(self._stopper()))
 
-    async def _start(self, launch: Callable[[], Command], ctx: ToolContext[Any]) -> ToolResult:
+    async def _start(
+        self, launch: Callable[[], RunningCommand], ctx: ToolContext[Any]
+    ) -> ToolResult:
         keys = _keys_of_session(ctx)
         running = [
             str(id)
@@ -58,7 +60,7 @@ class BackgroundCommands(Closeable):
         commands, self._commands = self._commands, {}
         await asyncio.gather(*(each.stop() for each in commands.values()))
 
-    def _command(self, id: int, ctx: ToolContext[Any]) -> Command:
+    def _command(self, id: int, ctx: ToolContext[Any]) -> RunningCommand:
         keys = _keys_of_session(ctx)
         if not 1 <= id <= len(keys):
             known = ", ".join(map(str, range(1, len(keys) + 1))) or "none"

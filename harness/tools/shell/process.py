@@ -25,7 +25,7 @@ _PROGRESS_SECONDS = 0.1
 _WATCHER = 'read group || exit; read _; kill -s KILL -- "-$group"; exec "$@"'
 
 
-class Command:
+class RunningCommand:
     """A running command. It has a thread of its own, so it can outlast a turn and its event loop.
 
     Args:

@@ -27,7 +27,7 @@ from harness.tools.masking import masking
 
 from .background import BackgroundCommands
 from .output import ending_of, report
-from .process import Command
+from .process import RunningCommand
 
 DEFAULT_TIMEOUT = 120
 
@@ -92,11 +92,11 @@ def shell_tool(
             **(_UNASKED if safe else {}),
         }
 
-    async def launcher(command: str, *, outlasts_shell: bool) -> Callable[[], Command]:
+    async def launcher(command: str, *, outlasts_shell: bool) -> Callable[[], RunningCommand]:
         host, own = await in_own_thread(environments, command)
         argv = ["bash", "--norc", "-c", "--", command]
         launch = sandbox.wrap(argv, folder, own) if sandbox else Launch(argv)
-        return partial(Command, launch, folder, host | own, outlasts_shell=outlasts_shell)
+        return partial(RunningCommand, launch, folder, host | own, outlasts_shell=outlasts_shell)
 
     async def shell(
         command: str, timeout: _Seconds | None = None, ctx: ToolContext[Any] | None = None
@@ -148,7 +148,9 @@ def _refusal(found: Classification) -> str:
     return f"The command is blocked: {found.reason}"
 
 
-async def _run(command: Command, seconds: float, ctx: ToolContext[Any] | None) -> tuple[int, str]:
+async def _run(
+    command: RunningCommand, seconds: float, ctx: ToolContext[Any] | None
+) -> tuple[int, str]:
     try:
         code = await command.wait(seconds, ctx.progress if ctx else None)
     except asyncio.CancelledError:

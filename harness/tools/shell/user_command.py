@@ -11,7 +11,7 @@ from harness.safety.paths import StrPath, Workspace
 from harness.safety.sandboxes import Launch
 
 from .output import ending_of, report
-from .process import Command
+from .process import RunningCommand
 
 
 async def run_command(
@@ -24,7 +24,7 @@ async def run_command(
     """
     launch = Launch(["bash", "--norc", "-c", "--", command])
     variables = {**os.environ, **UNATTENDED}
-    running = Command(launch, Workspace(root).root, variables, outlasts_shell=False)
+    running = RunningCommand(launch, Workspace(root).root, variables, outlasts_shell=False)
     try:
         code = await running.wait(math.inf, on_output)
     finally:

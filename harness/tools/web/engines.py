@@ -17,7 +17,7 @@ from .page_text import parsed
 
 
 @dataclass(frozen=True)
-class SearchResult:
+class FoundPage:
     """One page that a search found."""
 
     title: str
@@ -30,7 +30,7 @@ class Engine(Protocol):
 
     name: str
 
-    async def search(self, web: Downloader, query: str, count: int) -> list[SearchResult]: ...
+    async def search(self, web: Downloader, query: str, count: int) -> list[FoundPage]: ...
 
 
 def engine_named(name: str, url: str | None) -> Engine:
@@ -74,7 +74,7 @@ class Brave:
         if not (self._key and self._key.isascii() and self._key.isprintable()):
             raise ConfigError('Set BRAVE_API_KEY to your Brave key, or search with "duckduckgo".')
 
-    async def search(self, web: Downloader, query: str, count: int) -> list[SearchResult]:
+    async def search(self, web: Downloader, query: str, count: int) -> list[FoundPage]:
         params = {"q": query, "count": str(count), "text_decorations": "false"}
         download = await web.get(
             web.check(self._url).copy_merge_params(params),
@@ -91,7 +91,7 @@ class Brave:
         except ValidationError:
             raise ToolError("Brave's answer is not a list of results. Try again later.") from None
         return [
-            SearchResult(html.unescape(each.title), each.url, html.unescape(each.description or ""))
+            FoundPage(html.unescape(each.title), each.url, html.unescape(each.description or ""))
             for each in found.results[:count]
         ]
 
@@ -104,7 +104,7 @@ class DuckDuckGo:
     def __init__(self, url: str) -> None:
         self._url = url
 
-    async def search(self, web: Downloader, query: str, count: int) -> list[SearchResult]:
+    async def search(self, web: Downloader, query: str, count: int) -> list[FoundPage]:
         download = await web.get(web.check(self._url).copy_merge_params({"q": query}))
         _require_results(self.name, download)
         page = parsed(download)
@@ -113,7 +113,7 @@ class DuckDuckGo:
             if link := entry.select_one("a.result__a[href]"):
                 snippet = entry.select_one(".result__snippet")
                 url = _destination(str(link["href"]))
-                results.append(SearchResult(link.text, url, snippet.text if snippet else ""))
+                results.append(FoundPage(link.text, url, snippet.text if snippet else ""))
         if not results and not page.select_one(".no-results"):
             raise ToolError("DuckDuckGo sent no page of results; it may take this for a bot.")
         return results[:count]

@@ -12,7 +12,7 @@ from harness.workflows.definition.spec import BRANCH, AgentNode
 from harness.workflows.git.differences import named, scan
 from harness.workflows.providers import AgentResult, Attempt, reported_usage
 from harness.workflows.substitution import rejection
-from harness.workflows.visit import Ending, Rejected, Succeeded, Visit, time_limit
+from harness.workflows.visit import Ending, Succeeded, Visit, WorkRejected, time_limit
 
 from .confirm_check import PROPOSE, is_to_propose, with_check
 
@@ -29,7 +29,7 @@ async def perform(node: AgentNode, visit: Visit) -> Ending:
         await blocking(git.verify, checkout, held)
     output = result.text if node.output is None else result.output
     if feedback := rejection(node.guards, {**visit.scope, "output": output}):
-        return Rejected(feedback, output)
+        return WorkRejected(feedback, output)
     return Succeeded(output, None if held else await _capture(visit))
 
 

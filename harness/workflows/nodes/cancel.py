@@ -1,8 +1,8 @@
 """Ends the run, with a reason."""
 
 from harness.workflows.definition.spec import CancelNode
-from harness.workflows.visit import Cancelled, Ending, Visit
+from harness.workflows.visit import Ending, RunCancelled, Visit
 
 
 async def perform(node: CancelNode, visit: Visit) -> Ending:
-    return Cancelled(visit.text(node.reason))
+    return RunCancelled(visit.text(node.reason))

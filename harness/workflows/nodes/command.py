@@ -15,7 +15,7 @@ from harness.workflows.processes import run_command
 from harness.workflows.project import Toolchain
 from harness.workflows.providers.shell_allowance import ShellAllowance
 from harness.workflows.substitution import substitute_argv
-from harness.workflows.visit import Ending, Failed, Rejected, Stopped, Succeeded, Visit
+from harness.workflows.visit import Ending, NodeFailed, Stopped, Succeeded, Visit, WorkRejected
 
 _UNKNOWN = "The run was stopped while this ran, so its effect is unknown."
 
@@ -27,15 +27,17 @@ async def perform(node: CommandNode, visit: Visit) -> Ending:
         return Stopped()
     state = visit.run.state
     if not (argv := substitute_argv(node.command, visit.scope)):
-        return Failed("Its command is an empty list.", final=True)
+        return NodeFailed("Its command is an empty list.", final=True)
     await visit.store_attempt(notes={"argv": argv})
     assert visit.run.settings
     allowance, timeout = ShellAllowance.of(visit.run.settings), state.workflow.timeout_of(node)
     toolchain = await blocking(Toolchain.of, state.checkout.root)
     done = await run_command(argv, state.checkout.path, toolchain, allowance, timeout)
     if (code := done.exit_code) is None:
-        return Failed(f"It was stopped at its timeout of {timeout:,} ms.\n{done.output}".rstrip())
+        return NodeFailed(
+            f"It was stopped at its timeout of {timeout:,} ms.\n{done.output}".rstrip()
+        )
     output: JsonValue = {"exit_code": code, "stdout": done.stdout, "stderr": done.stderr}
     if code:
-        return Rejected(f"{argv} exited with code {code}.\n{done.output}".rstrip(), output)
+        return WorkRejected(f"{argv} exited with code {code}.\n{done.output}".rstrip(), output)
     return Succeeded(output)

@@ -7,7 +7,7 @@ from typing import Any
 from harness.workflows.definition.spec import AgentNode, ConfirmCheckNode, HumanNode
 from harness.workflows.state import RunState
 from harness.workflows.verification import OPT_OUT, try_checks
-from harness.workflows.visit import Ending, Failed, Succeeded, Visit
+from harness.workflows.visit import Ending, NodeFailed, Succeeded, Visit
 
 from . import human
 
@@ -29,7 +29,9 @@ async def perform(node: ConfirmCheckNode, visit: Visit) -> Ending:
     command = str(output.get("check", "")).strip() if isinstance(output, dict) else ""
     # The user must be able to see all that would run.
     if not (command and command.isprintable() and len(command) <= _MAX_CHARACTERS):
-        return Failed(f'"{node.proposed_by}" proposed no usable check. {_OTHER_WAYS}', final=True)
+        return NodeFailed(
+            f'"{node.proposed_by}" proposed no usable check. {_OTHER_WAYS}', final=True
+        )
     literal = command.replace("${{", "$${{")
     question = HumanNode(
         id=node.id,
@@ -41,7 +43,7 @@ async def perform(node: ConfirmCheckNode, visit: Visit) -> Ending:
     if not visit.attempt.notes:
         return ending
     if visit.attempt.notes["answer"] != "yes":
-        return Failed(f"You declined the check `{command}`. {_OTHER_WAYS}", final=True)
+        return NodeFailed(f"You declined the check `{command}`. {_OTHER_WAYS}", final=True)
     await try_checks(run, [command])
     return Succeeded()
 

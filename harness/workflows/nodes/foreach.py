@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from harness.workflows.definition.spec import ForeachNode
 from harness.workflows.endings import closed
 from harness.workflows.substitution import substitute
-from harness.workflows.visit import Ending, Failed, ForeachItem, Stopped, Succeeded, Visit
+from harness.workflows.visit import Ending, ForeachItem, NodeFailed, Stopped, Succeeded, Visit
 
 RunNodes = Callable[[Sequence[Visit]], Awaitable[None]]
 
@@ -17,9 +17,9 @@ async def perform(node: ForeachNode, visit: Visit, run_nodes: RunNodes) -> Endin
     if items is None:  # The output of a skipped node.
         items = []
     if not isinstance(items, list):
-        return Failed(f"Its items must be a list, and are {items!r:.200}.")
+        return NodeFailed(f"Its items must be a list, and are {items!r:.200}.")
     if len(items) > node.max_items:
-        return Failed(f"It has {len(items):,} items, and max_items is {node.max_items}.")
+        return NodeFailed(f"It has {len(items):,} items, and max_items is {node.max_items}.")
     outputs: list[JsonValue] = []
     for index, value in enumerate(items):
         item = ForeachItem(node, index, value, len(items))
