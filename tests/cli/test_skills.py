@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from harness.tools import Memory
@@ -102,6 +104,25 @@ def test_a_listed_install_does_not_ask(run, server, configure, tmp_path, monkeyp
     for package, code in [("ruff", 0), ("black", 3)]:
         server.reply(Call("shell", {"command": f"pip install {package}"}))
         assert run("--skills", "shell").exit_code == code
+
+
+def test_the_config_file_sets_the_shells_timeout(run, server, configure):
+    configure("[shell]\ntimeout = 0.05\n")
+    server.reply(Call("shell", {"command": "sleep 600"}))
+    run("--skills", "shell", "--no-approval", "--allow-unsafe-shell")
+    assert "timed out after 0.05 s" in server.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_background_command_ends_with_the_chat(chat, server, root):
+    server.reply(
+        Call("shell", {"command": "echo $$ >pid; exec sleep 600", "background": True}),
+        Say("Started"),
+        Call("shell", {"command": "until test -s pid; do sleep 0.1; done; kill -0 $(cat pid)"}),
+    )
+    chat(["Serve", "Is it up?"], "--skills", "shell", "--no-approval", "--allow-unsafe-shell")
+    assert server.requests[-1]["messages"][-1]["content"] == "[exit code 0]"
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((root / "pid").read_text()), 0)
 
 
 def test_the_resume_command_has_the_same_powers(chat, root):
