@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -110,6 +111,8 @@ def harness(context: click.Context, /, **options: Any) -> None:
 
 
 def main() -> None:
+    # Imports make many objects and free few, so collecting after every 700 only slows the start.
+    gc.set_threshold(50_000)
     # Models write any character, whatever the locale can encode.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     harness(prog_name="harness")

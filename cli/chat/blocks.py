@@ -12,6 +12,7 @@ from prompt_toolkit.utils import get_cwidth
 from ..terminal import Line, Style, printable
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})")
+_MARGINS = ("  ← ", "  | ", "    ")
 _LIVE_LINES = 60
 _LIVE_CHARACTERS = 4000
 
@@ -32,7 +33,7 @@ class Plain:
 
     def rows(self, width: int) -> list[Row]:
         lines = printable(self.text).expandtabs().split("\n")
-        return [[(self.style, part)] for line in lines for part in _folded(line, width)]
+        return [[(self.style, part)] for line in lines for part in _hanging(line, width)]
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,14 @@ class BlockSplitter:
         lines, self._lines = self._lines, []
         if lines:
             yield Prose("\n".join(lines).rstrip())
+
+
+def _hanging(line: str, width: int) -> Iterator[str]:
+    """The rows of a result's or a question's line all stay behind its margin."""
+    margin = line[:4] if line.startswith(_MARGINS) and width > 8 else ""
+    for part in _folded(line[len(margin) :], width - len(margin)):
+        yield margin + part
+        margin = margin.replace("←", " ")
 
 
 def _folded(line: str, width: int) -> Iterator[str]:

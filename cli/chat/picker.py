@@ -64,9 +64,9 @@ class _Picker:
     def _keys(self) -> KeyBindings:
         keys = KeyBindings()
         for key, rows in {"up": -1, "down": 1, "pageup": -_ROWS, "pagedown": _ROWS}.items():
-            keys.add(key)(lambda _, rows=rows: self._move(rows))  # type: ignore[misc]
+            keys.add(key)(lambda _, rows=rows: self._move(rows))
         for key in ("escape", "c-c", "c-d"):
-            keys.add(key, eager=True)(lambda _: self._app.exit(None))
+            keys.add(key, eager=True)(lambda _: self._app.exit(result=None))
         keys.add("enter")(lambda _: self._choose())
         return keys
 
@@ -75,7 +75,7 @@ class _Picker:
 
     def _choose(self) -> None:
         if self._matches:
-            self._app.exit(self._matches[self._at].info.id)
+            self._app.exit(result=self._matches[self._at].info.id)
 
     def _narrow(self) -> None:
         words = self._filter.text.casefold().split()
@@ -97,7 +97,8 @@ class _Picker:
         self._app.invalidate()
 
     def _rows(self) -> StyleAndTextTuples:
-        height = max(1, min(_ROWS, self._app.output.get_size().rows - 3))
+        size = self._app.output.get_size()
+        height = max(1, min(_ROWS, size.rows - 3))
         first = self._at // height * height
         page = self._matches[first : first + height]
         folders = [short_folder(each.folder or "", _FOLDER_WIDTH) for each in page]
@@ -106,7 +107,8 @@ class _Picker:
         for at, ((info, _), folder) in enumerate(zip(page, folders, strict=True), first):
             mark, style = (">", "reverse") if at == self._at else (" ", "")
             folder += " " * (width - get_cwidth(folder))
-            text = f"{mark} {age(info.updated_at):>4}  {folder}  {one_line(info.title, 60)}"
-            rows += [(style, text), ("dim", f"  {info.id}\n")]
+            text = f"{mark} {age(info.updated_at):>4}  {folder}  {one_line(info.title)}"
+            has_room = get_cwidth(f"{text}  {info.id}") < size.columns
+            rows += [(style, text), ("dim", f"  {info.id}\n" if has_room else "\n")]
         count = counted(len(self._matches), "session")
         return [*rows, ("dim", f"{count}. Up and Down choose, Enter opens, Esc goes back.")]

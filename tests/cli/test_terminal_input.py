@@ -29,6 +29,7 @@ def test_a_prompt_on_the_command_line_is_the_first_message(terminal, flags, tmp_
     terminal.run("harness", "run what @a.txt says", *flags, "--session", "s")
     terminal.wait_for_prompt("You said: run what")
     assert store.load("s").transcript[0].text.endswith("says\n\n[File: a.txt]\n```\nalpha\n```")
+    assert store.list()[0].title == "run what @a.txt says"
 
 
 def test_a_prompt_with_piped_input_is_one_turn(command, flags, sent):

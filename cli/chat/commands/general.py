@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from ...chat.controller import Chat
 
 _KEYS = """
-@FILE sends a file along. !COMMAND runs in your shell, and !!COMMAND keeps that from the model.
-Ctrl-J adds a line, and Ctrl-G opens your editor. Up and Ctrl-R recall earlier input.
-Esc or Ctrl-C stops an answer. Ctrl-O expands a result, and Ctrl-T shows reasoning."""
+@FILE sends a file along. !COMMAND runs in bash, and !!COMMAND does so privately.
+Ctrl-J adds a line, Ctrl-G opens your editor, and Up and Ctrl-R recall input.
+Esc stops an answer, Ctrl-O expands a result, and Ctrl-T shows reasoning."""
 
 
 @command("/help", "List the commands.")

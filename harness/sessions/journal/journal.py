@@ -147,4 +147,5 @@ def _checked(version: Any) -> int:
 def _title_of(snapshot: RunSnapshot) -> str:
     asked = (m for m in snapshot.transcript if m.role == "user" and not m.injected)
     texts = (m.text for m in asked if not m.is_empty)
-    return " ".join(next(texts, "")[:400].split())[:80]
+    own_words = next(texts, "")[:400].partition("\n\n[File: ")[0]
+    return " ".join(own_words.split())[:80]
