@@ -102,8 +102,9 @@ def message_in(blob: Any, transcript: Sequence[Message]) -> Message:
 
 
 def at_position(position: int | None, transcript: Sequence[Message]) -> Message | None:
-    known = position is not None and 0 <= position < len(transcript)
-    return transcript[cast(int, position)] if known else None
+    if position is not None and 0 <= position < len(transcript):
+        return transcript[position]
+    return None
 
 
 def _index(message: Message, transcript: Transcript, ordered: Sequence[Message]) -> int | None:

@@ -21,7 +21,8 @@ class Transcript(tuple[Message, ...]):
     """Each `extended` transcript inherits what was derived from the shorter one, so that no step
     has to walk old messages."""
 
-    _ordered: tuple[Message, ...] = ()
+    _ordered: tuple[int, tuple[Message, ...] | None] = (0, None)
+    """How many messages have been put in call order, and those, if that moved any."""
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> Transcript:
@@ -34,12 +35,12 @@ class Transcript(tuple[Message, ...]):
 
     def extended(self, messages: Iterable[Message]) -> Transcript:
         """This transcript and the messages, given positions, times and call ids of their own."""
-        call_ids, added = self.call_ids, []
+        # The set moves on, since a copy would grow with the session. This one can make it again.
+        known, added = vars(self).pop("call_ids", None), []
+        call_ids = _call_ids_in(self) if known is None else known
         for position, message in enumerate(messages, len(self)):
-            calls = message.tool_calls
-            if calls:
-                calls = tuple(with_unique_ids(calls, taken := set(call_ids), position))
-                call_ids = taken
+            if calls := message.tool_calls:
+                calls = tuple(with_unique_ids(calls, call_ids, position))
             time = message.time or now()
             added.append(replace(message, position=position, time=time, tool_calls=calls))
         longer = Transcript(self + tuple(added))
@@ -48,7 +49,7 @@ class Transcript(tuple[Message, ...]):
 
     @cached_property
     def call_ids(self) -> set[str]:
-        return {call.id for message in self for call in message.tool_calls}
+        return _call_ids_in(self)
 
     @property
     def open_calls(self) -> list[ToolCall]:
@@ -62,10 +63,13 @@ class Transcript(tuple[Message, ...]):
 
     def in_call_order(self) -> tuple[Message, ...]:
         """The messages, with results in the order of their calls and not of their finishing."""
-        ordered = self._ordered + _in_call_order(self[len(self._ordered) :])
+        known, moved = self._ordered
+        rest = _in_call_order(new := self[known:])
+        if moved or rest != new:
+            moved = (moved or self[:known]) + rest
         if not self.open_calls:
-            self._ordered = ordered
-        return ordered
+            self._ordered = len(self), moved
+        return moved or self
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
@@ -94,6 +98,10 @@ def with_unique_ids(
             call = replace(call, id=next(fresh))
         taken.add(call.id)
         yield call
+
+
+def _call_ids_in(messages: Sequence[Message]) -> set[str]:
+    return {call.id for message in messages for call in message.tool_calls}
 
 
 def _in_call_order(messages: Sequence[Message]) -> tuple[Message, ...]:

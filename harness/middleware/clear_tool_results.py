@@ -54,8 +54,8 @@ class ClearToolResults(ContextMiddleware):
         elif ctx.reason == "request" and ctx.count_tokens(_results(messages, ctx).left) > limit:
             state.through = _boundary(messages, limit * _LEFT_AFTER_A_BATCH, ctx)
         if state.through:
-            start, cleared, _ = _results(messages, ctx)
-            messages[start : start + len(cleared)] = cleared
+            found = _results(messages, ctx)
+            messages[found.start : found.start + len(found.cleared)] = found.cleared
         return messages
 
 
@@ -67,6 +67,9 @@ class _Results(NamedTuple):
     """The view from index `start` as far as its last stub."""
     left: list[Message]
     """The results that may yet be cleared."""
+    left_from: int
+    """The index of the first of those. A later batch changes nothing before it."""
+    through: int
 
 
 def _results(messages: list[Message], ctx: Context) -> _Results:
@@ -75,18 +78,23 @@ def _results(messages: list[Message], ctx: Context) -> _Results:
     key, stub = f"cleared {recall}", partial(_stub, ctx=ctx)
 
     def scan(found: _Results | None, start: int, stop: int) -> _Results:
-        first, cleared, left = found or (start, [], [])
+        first, cleared, left, left_from, before = found or (start, [], [], start, through)
+        if through != before:
+            start = left_from if through > before else first
+            cleared, left = cleared[: start - first], []
         new: list[Message] = []
         left = left.copy()  # A fork may be reading what was found before.
         for index, each in enumerate(messages[start:stop], start):
             if each.role == "tool" and each.position is not None and not each.pinned:
                 if each.position >= through:
+                    left_from = left_from if left else index
                     left.append(each)
                 elif _is_worth_clearing(each, short := each.memo(key, stub)):
                     new += (*messages[first + len(cleared) + len(new) : index], short)
-        return _Results(first, cleared + new if new else cleared, left)
+        cleared = cleared + new if new else cleared
+        return _Results(first, cleared, left, left_from if left else stop, through)
 
-    return scanned(messages, ctx, scan, name="results", settings=(through, recall))
+    return scanned(messages, ctx, scan, name="results", settings=recall)
 
 
 def _boundary(messages: list[Message], room: float, ctx: Context) -> int:

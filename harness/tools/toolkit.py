@@ -165,7 +165,7 @@ class Toolkit(ContextMiddleware, Closeable):
             warnings += (too_long(each) for each in loads.values() if each not in loaded)
             messages = with_current_loads(messages, ctx.transcript, loads, loaded)
 
-        if self._memory:
+        if self._memory and self._memory.path.exists():  # Spares most requests a thread.
             try:
                 saved = await in_own_thread(self._memory.prompt)
                 parts.append(cut_to_fit(saved, _SHARE_FOR_MEMORY, ctx))

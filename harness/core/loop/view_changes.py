@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from operator import attrgetter, is_
+from itertools import chain, compress, count, pairwise, repeat
+from operator import attrgetter, is_, is_not
 from typing import NamedTuple
 
 from harness.core.messages import Message
@@ -17,6 +17,7 @@ from harness.core.views import View
 
 _MOST_RANGES = 8
 _LONG_VIEW = 200
+_NOTHING = object()
 _position = attrgetter("position")
 
 
@@ -85,8 +86,11 @@ class ViewChanges:
         self, last: _Pass, author: str, before: Sequence[Message], after: Sequence[Message]
     ) -> _Pass:
         transcript, written, added = self.snapshot.transcript, {}, last.added
-        for index, message in enumerate(after[len(last.after) :], len(last.after)):
-            if not isinstance(message, Message):
+        known = len(last.after)
+        # A message that stands where it stood was not written here.
+        differs = map(is_not, after[known:], chain(before[known:], repeat(_NOTHING)))
+        for index in compress(count(known), differs):
+            if not isinstance(message := after[index], Message):
                 self.on_invalid()
             original = at_position(message.position, transcript)
             if original is not message and id(message) not in self.authors:

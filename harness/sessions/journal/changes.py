@@ -113,9 +113,9 @@ def _progress(snapshot: RunSnapshot) -> list[object]:
 
 
 def _differing(old: Sequence[Record], new: Sequence[Record]) -> list[int]:
-    if old is new:
+    if begins_with(new, old):
         return []
-    # Usually only the last can differ, and a tuple's own comparison shows that fastest.
+    # Usually only the last differs, and a tuple's own comparison shows that fastest.
     skip = len(old) - 1 if old and begins_with(new, old[:-1]) else 0
     others = compress(count(skip), map(is_not, old[skip:], new[skip:]))
     return [index for index in others if old[index] != new[index]]
