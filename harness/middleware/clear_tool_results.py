@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -51,25 +52,24 @@ class ClearToolResults(ContextMiddleware):
         limit = self.max_tokens or ctx.budget / 2
         if ctx.reason == "overflow":
             state.through = _boundary(messages, 0, ctx)
-        elif ctx.reason == "request" and ctx.count_tokens(_results(messages, ctx).left) > limit:
+        elif ctx.reason == "request" and _results(messages, ctx).tokens_left(ctx) > limit:
             state.through = _boundary(messages, limit * _LEFT_AFTER_A_BATCH, ctx)
         if state.through:
-            found = _results(messages, ctx)
-            messages[found.start : found.start + len(found.cleared)] = found.cleared
+            for index, stub in _results(messages, ctx).stubs.items():
+                messages[index] = stub
         return messages
 
 
 class _Results(NamedTuple):
-    """A view's results, cleared and not."""
+    """A view's results by their index in it, when they are cleared up to `through`."""
 
-    start: int
-    cleared: list[Message]
-    """The view from index `start` as far as its last stub."""
-    left: list[Message]
-    """The results that may yet be cleared."""
-    left_from: int
-    """The index of the first of those. A later batch changes nothing before it."""
     through: int
+    stubs: dict[int, Message]
+    left: dict[int, Message]
+    """The results that may yet be cleared."""
+
+    def tokens_left(self, ctx: Context) -> int:
+        return ctx.count_tokens(self.left.values())
 
 
 def _results(messages: list[Message], ctx: Context) -> _Results:
@@ -78,21 +78,17 @@ def _results(messages: list[Message], ctx: Context) -> _Results:
     key, stub = f"cleared {recall}", partial(_stub, ctx=ctx)
 
     def scan(found: _Results | None, start: int, stop: int) -> _Results:
-        first, cleared, left, left_from, before = found or (start, [], [], start, through)
-        if through != before:
-            start = left_from if through > before else first
-            cleared, left = cleared[: start - first], []
-        new: list[Message] = []
-        left = left.copy()  # A fork may be reading what was found before.
-        for index, each in enumerate(messages[start:stop], start):
+        if not found or found.through > through:  # A fork may have cleared more.
+            found, start = _Results(through, {}, {}), 0
+        new, left = {}, {}
+        for index, each in chain(found.left.items(), enumerate(messages[start:stop], start)):
             if each.role == "tool" and each.position is not None and not each.pinned:
                 if each.position >= through:
-                    left_from = left_from if left else index
-                    left.append(each)
+                    left[index] = each
                 elif _is_worth_clearing(each, short := each.memo(key, stub)):
-                    new += (*messages[first + len(cleared) + len(new) : index], short)
-        cleared = cleared + new if new else cleared
-        return _Results(first, cleared, left, left_from if left else stop, through)
+                    new[index] = short
+        # Nothing is changed in place, since a fork may be reading what was found before.
+        return _Results(through, found.stubs | new if new else found.stubs, left)
 
     return scanned(messages, ctx, scan, name="results", settings=recall)
 

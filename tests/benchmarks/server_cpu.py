@@ -12,7 +12,7 @@ from statistics import median
 from tests.benchmarks import stand_in
 from tests.benchmarks.concurrency import LONG_PIECES, PIECES, Clients, paced, running, serving
 
-ROUNDS, SESSIONS, RATE = 5, 40, 10
+ROUNDS, SESSIONS, RATE = 3, 40, 10
 MEASURES = ("a turn, all at once", f"a turn, {RATE} a second", "for each further piece")
 
 

@@ -66,6 +66,6 @@ def explain(snapshot, k):
     return explain_request(snapshot, k).messages
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(8))
 async def test_a_session_held_open_sends_and_records_what_one_that_restarts_does(seed):
     assert await record_of(seed, restarting=False) == await record_of(seed, restarting=True)

@@ -101,8 +101,7 @@ class _Connection(asyncio.Protocol):
         if self.socket.is_closing():
             self.connection_lost(None)
         else:
-            self.socket.write(head)
-            self.socket.write(body)
+            self.socket.writelines([head, body])
         return self._incoming
 
     def release(self, incoming: _Incoming, *, keep: bool) -> None:
