@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields, is_dataclass
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import from_json, to_json
 
@@ -17,7 +17,7 @@ from .usage import Usage
 
 def fields_json(event: object) -> dict[str, Any]:
     """The fields of any event, also of a class that a middleware defines."""
-    names = _field_names(type(event)) if is_dataclass(event) else vars(event)
+    names = _field_names(cast(Any, type(event))) if is_dataclass(event) else vars(event)
     return {name: _json_of(getattr(event, name)) for name in names}
 
 

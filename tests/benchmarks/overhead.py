@@ -76,7 +76,7 @@ def main():
         fastest = [min(column) for column in zip(*peers, strict=True)]
         for name in (name for name in rows if "open" in name):
             ratios = (peer / ours for peer, ours in zip(fastest, rows[name], strict=True))
-            print(f"| {name}: times less CPU |", *(f"{each:.1f}× |" for each in ratios))
+            print(f"| {name}: times less CPU |", *(f"{each:.1f} |" for each in ratios))
 
 
 if __name__ == "__main__":
