@@ -15,14 +15,21 @@ def lock_file_of(session_file: Path) -> Path:
 
 
 def is_locked(session_file: Path) -> bool:
-    """Whether its holder is alive. Trying the lock would refuse a writer who came just then."""
+    """Trying the lock refuses a writer who comes just then, so it is tried only if its last
+    holder seems to be alive. That alone proves nothing: after a restart, another has its pid."""
+    from filelock import FileLock, Timeout
+
+    file = lock_file_of(session_file)
     try:
-        pid = int(lock_file_of(session_file).with_suffix(".pid").read_text())
+        pid = int(file.with_suffix(".pid").read_text())
         if os.name == "posix":  # On Windows this signal is Ctrl-C.
             os.kill(pid, 0)
+        with FileLock(file, mode=0o600, blocking=False, fallback_to_soft=False):
+            return False
+    except Timeout:
+        return True
     except (OSError, ValueError, OverflowError):
         return False
-    return True
 
 
 class SessionLock:

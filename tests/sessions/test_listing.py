@@ -57,3 +57,11 @@ def test_a_store_tells_a_forks_parent_and_whether_a_session_is_open(any_store):
     any_store.fork("b", "c")
     assert [any_store.parent_of(id) for id in "abcd"] == [None, "a", "b", None]
     assert not any_store.is_open("a")
+
+
+def test_a_session_is_not_open_because_another_process_has_its_dead_writers_pid(file_store):
+    with file_store.open("a"):
+        [pid_file] = file_store.dir.glob(".locks/*.pid")
+        pid = pid_file.read_text()
+    pid_file.write_text(pid)
+    assert not file_store.is_open("a")
