@@ -105,7 +105,8 @@ def test_instruction_files_are_cut_to_fit_a_small_window(root):
 def test_a_full_memory_is_cut_to_fit_a_small_window(root):
     for number in range(50):
         Memory().save("fact", f"Fact {number}:{' a 1' * 70}")
-    assert "Fact 0:" in instructions(root, context_window=6000)
+    text = instructions(root, context_window=6000)
+    assert "Fact 0:" in text and "Fact 25:" not in text
 
 
 def test_advice_names_only_the_tools_on_offer(root):
