@@ -222,12 +222,12 @@ def _tools(memory: Memory) -> list[Tool]:
 
     @tool(guard=guard_saving("fact"), idempotent=True, parallel=False)
     def save_fact(text: str) -> str:
-        """Keep one short, lasting fact, such as a user's preference, for all later sessions."""
+        """Remember a lasting fact, such as a user's preference. It changes no project file."""
         return f"Saved as {memory.save('fact', text).id}."
 
     @tool(guard=guard_saving("note"), preview=preview_note, idempotent=True, parallel=False)
     def save_note(text: str) -> str:
-        """Keep a note on recent work for later sessions in this folder. The oldest make way."""
+        """Remember recent work, for later sessions here. It changes no project file."""
         entry, dropped = memory._save("note", text)
         lost = "".join(f" To make room, this was deleted: {old}" for old in dropped)
         return f"Saved as {entry.id}.{lost}"

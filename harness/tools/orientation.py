@@ -21,7 +21,7 @@ _MAX_NAME_CHARS = 100
 
 # Each with the tool that it needs, if any.
 _HOW_TO_WORK = (
-    (None, "Use your tools to look at the files. Don't guess what they say or ask for them."),
+    (None, "Questions are usually about these files. Look with your tools, and never guess."),
     ("grep", "To find which file has some text, call grep with one word."),
     ("read_file", "To see what a file says, call read_file."),
     ("edit_file", "To change text in a file, read it, and then call edit_file."),
@@ -55,9 +55,9 @@ class Orientation(BaseModel):
         advice = "".join(f"- {line}\n" for tool, line in _HOW_TO_WORK if not tool or tool in tools)
         files = f" At the start they were: {self.files}" if with_files else ""
         return (
-            f"You work on the files in the folder {self.folder}, on {system}. "
-            f"The date is {self.day}.\n\n{advice}\n"
-            f"Paths are relative to the folder, so give them without it.{files}"
+            f"You work on the files in the user's project. "
+            f"(It is at {self.folder} on {system}, and the date is {self.day}.)\n\n{advice}\n"
+            f"Paths are relative to the project.{files}"
         )
 
 

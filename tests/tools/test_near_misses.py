@@ -56,9 +56,9 @@ def test_nothing_unlike_or_secret_is_suggested(use, path):
 @pytest.mark.parametrize(
     ("old", "nearest"),
     [
-        ("port = 8080", "line 3, is:\nport = 8150"),
-        ("  host = localhost\n  port=8150", "line 2, is:\nhost = localhost\nport = 8150"),
-        ("url = postgres://app:x@db", "line 4, is:\nurl = postgres://app:[masked:password]@db"),
+        ("port = 8080", '"port = 8150", at line 3'),
+        ("  host = localhost\n  port=8150", r'"host = localhost\nport = 8150", at line 2'),
+        ("url = postgres://app:x@db", '"url = postgres://app:[masked:password]@db", at line 4'),
     ],
 )
 def test_a_missed_edit_shows_the_nearest_text(use, policy, old, nearest):

@@ -72,7 +72,8 @@ class Target:
             file = TextFile.empty(self.path, encoding)
         elif self._history and self._history.is_empty:
             raise ToolError(
-                f'"{self.name}" exists, and you have not read it. Read it first. {_DISCARD}'
+                f'"{self.name}" exists, and you have not read it. Read it first with read_file, '
+                f"and then call again. {_DISCARD}"
             )
         else:
             file = self._open(self._data, encoding)

@@ -74,9 +74,7 @@ def _require_match(pattern: re.Pattern[str], text: str, old: str, everywhere: bo
     if not (first := pattern.search(text)):
         spacing = "".join(old.split()) in "".join(text.split())
         hint = "It differs only in whitespace. " if spacing else ""
-        remedy = "Read the file, and copy the text exactly."
-        if nearest := text_hint(old, text):
-            remedy = f"Nothing was changed. Call again with the file's exact text. {nearest}"
+        remedy = text_hint(old, text) or "Call read_file, and copy the text exactly."
         raise ToolError(f"old_text was not found. {hint}{remedy}")
     if not everywhere and (second := pattern.search(text, first.start() + 1)):
         matches = [first, second, *islice(pattern.finditer(text, second.end()), 8)]

@@ -38,7 +38,7 @@ def path_hint(wanted: str, names: Iterable[str]) -> str:
 
 
 def text_hint(wanted: str, text: str) -> str:
-    """The file's lines that are most like `wanted`, to be copied, or "" if none is near."""
+    """A sentence that offers the file's lines most like `wanted`, or "" if none is near."""
     lines = masked(text).splitlines()[:_MAX_COMPARED_LINES]
     wanted_lines = wanted.strip().splitlines() or [""]
     offset, anchor = max(enumerate(wanted_lines), key=lambda each: len(each[1].strip()))
@@ -54,7 +54,8 @@ def text_hint(wanted: str, text: str) -> str:
     if start is None or likeness(start) < 0.5:
         return ""
     shown = escaped("\n".join(lines[start : start + size])[:_MAX_SHOWN_CHARS])
-    return f"The nearest text, at line {start + 1}, is:\n{with_warning(shown, 'this text')}"
+    offer = f"Did you mean {json.dumps(shown, ensure_ascii=False)}, at line {start + 1}?"
+    return f"{with_warning(offer, 'this text', read_as=shown)} Call again with that old_text."
 
 
 def _likeness(one: str, other: str) -> float:
