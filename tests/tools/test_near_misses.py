@@ -107,3 +107,7 @@ def test_a_secret_that_a_page_of_a_long_line_splits_stays_masked(use, tmp_path):
 
 def test_reading_a_folder_points_to_the_tools_for_one(use):
     assert re.search("is a folder.*grep.*list_files", use("read_file", path="config"))
+
+
+def test_a_move_onto_a_folder_suggests_the_path_inside_it(use):
+    assert 'mean "app/app.ini"?' in use("move", source="config/app.ini", destination="app")

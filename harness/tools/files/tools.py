@@ -162,6 +162,11 @@ def _rearranging(workspace: Workspace) -> list[Tool]:
     def movable(source: str, destination: str) -> tuple[Path, Path]:
         old, new = removable(workspace, source), workspace.resolve_for_change(destination)
         old.lstat()
+        if new.is_dir() and new != old and not os.path.lexists(inside := new / old.name):
+            raise ToolError(
+                f'"{destination}" exists, and is a folder. '
+                f'Did you mean "{workspace.name_of(inside)}"? Call again with that destination.'
+            )
         if os.path.lexists(new) or os.path.islink(workspace.root / destination):
             raise ToolError(f'"{destination}" exists. Give the whole new path, or delete it first.')
         if new.is_relative_to(old):
