@@ -123,6 +123,11 @@ SAMPLES = {
     "chatgpt": [[chatgpt(*CHATGPT, last="6")]],
     "chatgpt with no current node": [chatgpt(*CHATGPT)],
     "sharegpt": [[{"id": "x", "conversations": SHAREGPT}]],
+    "sharegpt with a think block": [
+        SHAREGPT[0],
+        {"from": "function_call", "value": f"<think>\nHm.\n</think>\n\n{CALL_AS_TEXT}"},
+        *SHAREGPT[2:],
+    ],
     "llama-factory": [
         valued("user", text="Port?"),
         valued("assistant", reasoning="Hm.", tool_call=CALL_AS_TEXT),
@@ -241,6 +246,54 @@ def test_words_typed_during_a_claude_code_turn_are_kept_and_sub_agents_are_repor
     )
     assert texts(one)[3:] == ["8417.", "And the host?"]
     assert one.repairs["messages of sub-agents left out"] == 1
+
+
+@pytest.mark.parametrize("tag", ["ide_opened_file", "ide_selection", "system-reminder"])
+def test_what_claude_code_put_before_the_users_words_is_a_note_and_gives_no_title(store, tag):
+    note = f"<{tag}>main.py</{tag}>"
+    one = imported(store, claude("user", "1", None, text(note), text("Port?")), *CLAUDE[2:])
+    assert texts(one)[:2] == [note, "Port?"]
+    assert store.list()[0].title == "Port?"
+
+
+def test_an_interruption_beside_a_result_begins_no_turn(store):
+    stopped = claude("user", "4", "3", answer("a"), text("[Request interrupted by user]"))
+    one = imported(store, *CLAUDE[:4], stopped)
+    assert texts(one)[2:] == ["port=8417", "[Request interrupted by user]"]
+    assert len(one.snapshot.turns) == 1
+
+
+def test_a_claude_code_command_that_the_model_answered_begins_a_turn(store):
+    def command(name):
+        return text(f"<command-name>{name}</command-name>\n<command-args>a b</command-args>")
+
+    one = imported(
+        store,
+        claude("user", "m", None, command("/model")),
+        claude("user", "o", "m", text("<local-command-stdout>Set</local-command-stdout>")),
+        claude("user", "r", "o", command("/review")),
+        claude("user", "1", "r", text("Review the code."), isMeta=True),
+        *CLAUDE[2:],
+        claude("user", "6", "5", text("<task-notification>Done</task-notification>")),
+    )
+    assert (store.list()[0].title, len(one.snapshot.turns)) == ("/review a b", 1)
+
+
+def test_an_error_that_claude_code_showed_is_not_the_models_answer(store):
+    shown = claude("assistant", "6", "5", text("API Error: 529"), isApiErrorMessage=True)
+    one = imported(store, *CLAUDE, shown)
+    assert texts(one)[3:] == ["8417.", "API Error: 529"]
+    assert one.snapshot.transcript[-1].injected
+
+
+@pytest.mark.parametrize("lines", [CLAUDE, CODEX, PI])
+@pytest.mark.parametrize("place", [2, 99], ids=["inside", "at the end"])
+def test_a_line_that_a_program_did_not_finish_costs_only_itself(store, lines, place):
+    written = [json.dumps(line).encode() for line in lines]
+    written.insert(place, b'{"type": "user", "message": "Half a caf\xc3')
+    [one] = import_file(store, io.BytesIO(b"\n".join(written)), "chat.jsonl")
+    assert texts(one) == ["Port?", "", "port=8417", "8417."]
+    assert one.repairs["unreadable lines left out"] == 1
 
 
 def test_codexs_preamble_gives_no_title_and_a_patch_is_a_valid_call(store):

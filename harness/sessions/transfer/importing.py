@@ -23,9 +23,10 @@ from harness.sessions.store import JournalStore, checked_id, is_id, taken
 
 from .consistency import read_consistent
 from .formats.conversation import ParsedConversation
-from .formats.detection import read_conversations
+from .formats.detection import read_conversations, read_session_file
 
 MAX_BYTES = 256_000_000
+MAX_UNREADABLE_LINES = 100
 
 _JOURNAL = re.compile(rb'\s*\{[^{}]{0,200}"format"\s*:\s*"%b"' % FORMAT.encode())
 _NOT_BLANK = re.compile(r"\S")
@@ -154,15 +155,37 @@ def _from_conversation(id: str, conversation: ParsedConversation) -> _Draft:
 
 
 def _conversations(data: bytes) -> list[ParsedConversation]:
-    values = list(_json_values(data))
-    if not values:
-        raise ConfigError("it is empty")
     try:
+        try:
+            values = list(_json_values(data))
+        except ConfigError:
+            if conversation := _damaged_session_file(data):
+                return [conversation]
+            raise
+        if not values:
+            raise ConfigError("it is empty")
         return read_conversations(values)
     except RecursionError as error:  # In JSON that a text holds, such as a call's arguments.
         raise ConfigError(_TOO_DEEP) from error
     except ValueError as error:
         raise ConfigError(str(error)) from error
+
+
+def _damaged_session_file(data: bytes) -> ParsedConversation | None:
+    """A program that was killed, or is still writing, leaves a line unfinished."""
+    if not data.lstrip().startswith(b'{"'):
+        return None
+    values, unreadable = [], 0
+    for number, line in enumerate(data.split(b"\n"), 1):
+        try:
+            values += [(f"line {number}", value) for _, value in _json_values(line)]
+        except ConfigError:
+            unreadable += 1
+        if unreadable > MAX_UNREADABLE_LINES:
+            return None
+    if conversation := read_session_file(values):
+        conversation.repairs["unreadable lines left out"] = unreadable
+    return conversation
 
 
 def _json_values(data: bytes) -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,10 @@ The lines form a tree, since a user can rewind. Each block of a reply has a line
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 from harness.core.messages import Message
@@ -24,7 +27,11 @@ from .conversation import (
 )
 from .messages import read_message
 
-_WRITTEN_BY_THE_PROGRAM = ("<command-", "<local-command-", "<bash-", "[Request interrupted by")
+_WRITTEN_BY_THE_PROGRAM = re.compile(
+    r"\[Request interrupted by|<(command-|local-command-|bash-|ide_|system-reminder|task-notif)"
+)
+_MARKS_OF_A_NOTE = ("isMeta", "isCompactSummary", "isApiErrorMessage")
+_COMMAND_PARTS = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
 
 
 def is_line(line: Mapping[str, Any]) -> bool:
@@ -46,7 +53,8 @@ def read(lines: Sequence[Line]) -> ParsedConversation:
         NOT_MESSAGES: len(lines) - len(said),
     }
     about = {"from": "Claude Code", "folder": lines[main[-1]][1].get("cwd")}
-    return conversation_of(joined_replies(m for i in kept for m in said[i]), about, left_out)
+    messages = joined_replies(message for index in kept for message in said[index])
+    return conversation_of(_with_commands_as_typed(messages), about, left_out)
 
 
 def _is_sub_agents(line: Mapping[str, Any]) -> bool:
@@ -56,13 +64,45 @@ def _is_sub_agents(line: Mapping[str, Any]) -> bool:
 def _messages(line: Mapping[str, Any]) -> list[Message]:
     match line:
         case {"type": "attachment", "attachment": {"type": "queued_command", "prompt": typed}}:
-            return read_message({"role": "user", "content": typed})
+            return _from_users_side(typed)
         case {"message": message} if is_line(line):
-            messages = read_message({"role": line["type"], "content": message.get("content")})
-            is_note = line.get("isMeta") or line.get("isCompactSummary")
-            is_note = is_note or messages[-1].text.startswith(_WRITTEN_BY_THE_PROGRAM)
-            return as_notes(messages) if is_note and line["type"] == "user" else messages
+            said = {"role": line["type"], "content": message.get("content")}
+            if any(map(line.get, _MARKS_OF_A_NOTE)):
+                return as_notes(read_message(said))
+            is_reply = line["type"] == "assistant"
+            return read_message(said) if is_reply else _from_users_side(said["content"])
     return []
+
+
+def _from_users_side(content: Any) -> list[Message]:
+    """One line may hold both the user's words and the program's, such as an editor's open file."""
+    blocks = content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
+    notes = [Message("user", b["text"], injected=True) for b in blocks if _is_the_programs(b)]
+    others = list(filterfalse(_is_the_programs, blocks))
+    said = read_message({"role": "user", "content": others}) if others else []
+    return notes + said if notes and _is_the_programs(blocks[0]) else said + notes
+
+
+def _is_the_programs(block: Any) -> bool:
+    text = str(block.get("text")).strip() if isinstance(block, Mapping) else ""
+    return text.endswith((">", "]")) and bool(_WRITTEN_BY_THE_PROGRAM.match(text))
+
+
+def _with_commands_as_typed(messages: list[Message]) -> list[Message]:
+    """A slash command that the model answered is a request, though it is stored as markup."""
+    command = None
+    for index, message in enumerate(messages):
+        if message.injected and message.text.startswith("<command-"):
+            command = index
+        elif message.role == "assistant" and command is not None:
+            note = messages[command]
+            parts = dict(_COMMAND_PARTS.findall(note.text))
+            typed = f"{parts.get('name', note.text)} {parts.get('args', '')}".strip()
+            messages[command] = replace(note, text=typed, injected=False)
+            command = None
+        elif not message.injected or message.text.startswith("<local-command-std"):
+            command = None
+    return messages
 
 
 def _current_branch(

@@ -62,6 +62,14 @@ def _read_lines(values: Sequence[tuple[str, Any]]) -> ParsedConversation:
     places, lines = zip(*values, strict=True)
     if messages.is_message(lines[0]):
         return conversation_of(messages.read_list(lines, places))
+    if conversation := read_session_file(values):
+        return conversation
+    raise ValueError(_UNKNOWN)
+
+
+def read_session_file(values: Sequence[tuple[str, Any]]) -> ParsedConversation | None:
+    """None if these are not the lines of a program's session file."""
+    lines = [line for _, line in values]
     if all(isinstance(line, dict) for line in lines):
         for format in _SESSION_FILES:
             if any(map(format.is_line, lines)):
@@ -69,4 +77,4 @@ def _read_lines(values: Sequence[tuple[str, Any]]) -> ParsedConversation:
                 if not conversation.snapshot.transcript:
                     raise ValueError("it holds no messages")
                 return conversation
-    raise ValueError(_UNKNOWN)
+    return None

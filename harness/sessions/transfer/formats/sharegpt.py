@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ _ROLES = {
     **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "model"), "assistant"),
     **dict.fromkeys(("observation", "function_response", "function-response"), "tool"),
 }
+_THOUGHT_AND_CALL = re.compile(r"\s*<think>(.*?)</think>(.*)", re.DOTALL)
 
 
 def is_message(data: Mapping[str, Any]) -> bool:
@@ -27,6 +29,8 @@ def as_chat(message: Mapping[str, Any]) -> Chat:
     value = rest.pop("value", None) or rest.pop("content", None)
     if speaker != "function_call":
         return rest | {"role": _ROLES.get(speaker, speaker), "content": value}
+    if isinstance(value, str) and (parts := _THOUGHT_AND_CALL.match(value)):
+        rest["reasoning"], value = parts[1].strip(), parts[2].strip()
     with suppress(ValueError, TypeError, KeyError):
         called = json.loads(value) if isinstance(value, str) else value
         calls = [
