@@ -83,8 +83,10 @@ async def ask(runner, **options):
         OK + b"Content-Length: 3\r\n" + WHOLE.removeprefix(OK),
         CHUNKED + chunk(BODY) + b"0\r\nTrailer: yes\r\n\r\n",
         sized(gzip.compress(BODY), OK + b"Content-Encoding: gzip\r\n"),
+        sized(BODY, OK + b"Content-Security-Policy: a;\r\n b\r\n"),
+        sized(BODY, OK + b"Set-Cookie: a=\x01\r\n"),
     ],
-    ids=["sized", "until closed", "hints", "bare LF", "two lengths", "trailer", "gzip"],
+    ids=["sized", "closed", "hints", "LF", "two lengths", "trailer", "gzip", "folded", "control"],
 )
 async def test_a_reply_is_read_however_it_is_framed(answer):
     with answering(answer) as (_, runner):
@@ -99,8 +101,9 @@ async def test_a_reply_is_read_however_it_is_framed(answer):
         (sized(event("Hel"))[:-1], "closed it before"),
         (b"SSH-2.0-OpenSSH_9.2\r\n", "not valid HTTP"),
         (OK + b"Padding: " + b"x" * 1_000_001, "headers are longer"),
+        (sized(b"Overloaded", b"HTTP/1.1 503 Busy\r\n")[:-1], "closed it before"),
     ],
-    ids=["nothing", "chunks cut", "size cut", "no HTTP", "endless head"],
+    ids=["nothing", "chunks cut", "size cut", "no HTTP", "endless head", "refusal cut"],
 )
 async def test_a_broken_answer_is_an_error_that_may_be_retried(answer, words):
     with answering(answer) as (_, runner), pytest.raises(ModelError, match=words) as caught:
@@ -156,3 +159,38 @@ async def test_a_header_with_a_line_break_is_neither_sent_nor_shown():
     with pytest.raises(httpx2.LocalProtocolError) as caught:
         await Transport(None).handle_async_request(request)
     assert "secret" not in str(caught.value)
+
+
+async def test_a_refusal_is_read_though_the_server_takes_no_more_of_the_request():
+    async def refuse(reader, writer):
+        writer.write(b"HTTP/1.0 401 Unauthorized\r\n\r\nNo key")
+        writer.write_eof()
+        writers.append(writer)
+
+    writers = []
+    async with await asyncio.start_server(refuse, "127.0.0.1") as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with httpx2.AsyncClient(transport=Transport(None), timeout=10) as client:
+            assert (await client.post(url, content=bytes(20_000_000))).text == "No key"
+        writers[0].close()
+
+
+async def test_a_silent_connection_is_probed_so_that_no_router_forgets_it(monkeypatch):
+    def connect(self, address, connect=socket.socket.connect):
+        opened.append(self)
+        connect(self, address)
+
+    opened = []
+    monkeypatch.setattr(socket.socket, "connect", connect)
+    with answering(WHOLE, WHOLE) as (_, runner):
+        await ask(runner)
+        assert opened[-1].getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+
+
+async def test_https_to_a_server_without_tls_suggests_http():
+    with answering() as (server, _):
+        server.finish_request = lambda to, _: to.recv(9999) and to.sendall(sized(b""))
+        url = f"https://127.0.0.1:{server.server_address[1]}/v1"
+        async with Runner("any", base_url=url, max_retries=0) as runner:
+            with pytest.raises(ModelError, match="with http://"):
+                await ask(runner)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import ssl
 from contextlib import suppress
 from functools import cache
@@ -56,6 +57,8 @@ def connection_remedy(base_url: str, cause: str) -> str | None:
             f"It went through the proxy in {proxy[0]}. Check that, or add the host to NO_PROXY. "
             "Check the base URL too."
         )
+    if re.search("WRONG_VERSION_NUMBER|record layer failure", cause):  # OpenSSL 3.2 has the second.
+        return "The server doesn't speak TLS there. Check the port, or begin the URL with http://."
     return None
 
 

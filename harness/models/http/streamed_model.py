@@ -146,6 +146,8 @@ class StreamedModel(RemoteModel):
     @contextmanager
     def _sending(self, prompt: Prompt | None = None) -> Iterator[None]:
         """Turns the SDK's errors into ours."""
+        import httpx2
+
         try:
             yield
         except self._sdk.APIStatusError as error:
@@ -154,6 +156,8 @@ class StreamedModel(RemoteModel):
         except self._sdk.APIConnectionError as error:
             if type(error.__cause__).__name__ == "ReadTimeout":
                 raise errors.stalled(self.connection, self.timeout) from error
+            raise errors.unreachable(self.connection, error) from error
+        except httpx2.RequestError as error:  # The SDK was reading the body of a refusal.
             raise errors.unreachable(self.connection, error) from error
 
     async def _read(self, body: AsyncIterator[bytes], assembly: Assembly, emit: Emit) -> bool:

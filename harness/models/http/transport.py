@@ -9,16 +9,25 @@ from __future__ import annotations
 import asyncio
 import re
 import selectors
+import socket
 import ssl
+import sys
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from functools import partial
 from typing import cast
 
 import httptools
 import httpx2
 
-_IDLE_SECONDS = 5
+_IDLE_SECONDS = 4
+"""Less than the 5 after which uvicorn, Node and llama.cpp hang up, or a request could cross it."""
+_PROBE_SECONDS = 60
+if sys.platform == "darwin":
+    _PROBE_AFTER = socket.TCP_KEEPALIVE
+else:
+    _PROBE_AFTER = socket.TCP_KEEPIDLE
 _MAX_HEAD_BYTES = 1_000_000
 _MAX_UNREAD_BYTES = 1_000_000
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -116,12 +125,21 @@ class _Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.socket = cast(asyncio.Transport, transport)
         self._known.add(self)
+        # A model may think in silence for longer than a router remembers a connection.
+        raw = transport.get_extra_info("socket")
+        with suppress(OSError):  # macOS refuses if the server has already hung up.
+            raw.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+            raw.setsockopt(socket.IPPROTO_TCP, _PROBE_AFTER, _PROBE_SECONDS)
 
     def data_received(self, data: bytes) -> None:
         if self._incoming:
             self._incoming.feed(data)
         else:  # It answers no request, and must not be taken for the answer to the next.
             self.socket.abort()
+
+    def eof_received(self) -> None:
+        """The loop would first wait to send the rest of a request that the server has refused."""
+        self.connection_lost(None)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._known.discard(self)
@@ -146,6 +164,7 @@ class _Incoming(httpx2.AsyncByteStream):
         self._parser = httptools.HttpResponseParser(self)
         # These protect a server from smuggled requests. A client should read what it can.
         self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
             lenient_chunked_length=True,
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
