@@ -406,6 +406,11 @@ WORDINGS = (
         f"{_CLAUDE_DOCS}/models/sonnet-5-5/migration-guide, and other models that think",
     ),
     Wording(
+        "forced_tool",
+        "tool_choice parameter does not support being set to required",
+        "Qwen at Alibaba: pydantic/pydantic-ai, tests/models/cassettes/test_openrouter",
+    ),
+    Wording(
         "bad_key",
         "API key not valid|valid API key|API_KEY_INVALID|incorrect API key",
         "Gemini and xAI, which answer 400",

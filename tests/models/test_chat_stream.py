@@ -178,12 +178,17 @@ async def test_keep_alives_do_not_hold_a_request_open(ask):
         await ask(Raw(iter(lambda: b": wait\n\n", None)), timeout=0.1)
 
 
+UPSTREAM = {"cost_details": {"upstream_inference_cost": 2}}
+
+
 @pytest.mark.parametrize(
     ("reported", "expected"),
     [
         ({"prompt_cache_hit_tokens": 6}, Usage(10, 2, cached_tokens=6)),
         ({"total_tokens": 17}, Usage(10, 7, reasoning_tokens=5)),
         ({"cost": 0.25}, Usage(10, 2, cost=0.25)),
+        ({"cost": 0.25, "is_byok": True, **UPSTREAM}, Usage(10, 2, cost=2.25)),
+        ({"cost": 2, "is_byok": False, **UPSTREAM}, Usage(10, 2, cost=2)),
         ({"prompt_tokens_details": {"cache_write_tokens": 3}}, Usage(10, 2, cache_write_tokens=3)),
         ({"completion_tokens": "many", "prompt_tokens_details": 1, "cost": {}}, Usage(10)),
     ],

@@ -2,7 +2,14 @@
 
 import pytest
 
-from harness import ContextOverflowError, Message, ModelError, Runner, RunSnapshot
+from harness import (
+    ContextMiddleware,
+    ContextOverflowError,
+    Message,
+    ModelError,
+    Runner,
+    RunSnapshot,
+)
 from harness.core.messages import Image
 from harness.core.model import Prompt
 from harness.middleware import AutoCompact
@@ -56,6 +63,25 @@ def test_refused_images_are_left_out_from_then_on(server, make_runner, store, re
     for k, request in enumerate(stored.requests):
         prompt = Prompt(list(stored.sent(k)), request.tools, request.settings)
         assert encode_request(prompt) == server.bodies[k]
+
+
+def test_qwen_is_asked_in_a_message_for_a_call_that_it_cannot_be_forced_to(server, make_runner):
+    class Forcing(ContextMiddleware):
+        """Requires a call."""
+
+        def context(self, messages, ctx):
+            ctx.request.settings["tool_choice"] = "required"
+            return messages
+
+    def look_up() -> str:
+        """Look it up."""
+
+    raw = "The tool_choice parameter does not support being set to required or object"
+    error = {"message": "Provider returned error", "metadata": {"raw": raw}}
+    server.reply(Fail(400, {"error": error}), "No need")
+    runner = make_runner(tools=[look_up], middleware=[Forcing()])
+    assert runner.run_turn_sync(RunSnapshot(), "Hi").text == "No need"
+    assert [b'"required"' in body for body in server.bodies] == [True, False]
 
 
 def test_too_many_tokens_is_an_overflow_even_with_images(server, make_runner):

@@ -255,15 +255,23 @@ def _usage(data: Mapping[str, Any]) -> Usage | None:
     completion = _count(data.get("completion_tokens"))
     # Gemini counts thinking in the total alone.
     unlisted = max(0, _count(data.get("total_tokens")) - prompt - completion)
-    cost = _object(data.get("cost")).get("total_cost", data.get("cost"))  # Perplexity lists parts.
     return Usage(
         input_tokens=prompt,
         output_tokens=completion + unlisted,
         cached_tokens=_count(cached),
         cache_write_tokens=_count(inputs.get("cache_write_tokens")),
         reasoning_tokens=_count(outputs.get("reasoning_tokens")) or unlisted,
-        cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e9 else None,
+        cost=_cost(data),
     )
+
+
+def _cost(usage: Mapping[str, Any]) -> float | None:
+    # Perplexity lists parts.
+    charges = [_object(usage.get("cost")).get("total_cost", usage.get("cost"))]
+    if usage.get("is_byok"):  # OpenRouter gives only its own fee when the user's key pays the rest.
+        charges.append(_object(usage.get("cost_details")).get("upstream_inference_cost"))
+    known = [each for each in charges if isinstance(each, int | float) and 0 <= each < 1e9]
+    return float(sum(known)) if len(known) == len(charges) else None
 
 
 def _count(value: Any) -> int:
