@@ -8,7 +8,7 @@ from itertools import compress, count
 from operator import is_not
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from harness.core.records import Record, begins_with, plain
 from harness.core.snapshot import RunSnapshot
@@ -35,9 +35,9 @@ class Stored(NamedTuple):
         children = {id: cls.of(child) for id, child in snapshot.children.items()}
         return cls(snapshot, plain(edited_part(snapshot), -2), children)
 
-    def untouched_snapshot(self) -> RunSnapshot:
-        """The snapshot, without what a caller changed in place or attached."""
-        old = self.snapshot
+    def untouched(self) -> Stored:
+        """The same, without what a caller changed in place in the snapshot, or attached to it."""
+        old, children = self.snapshot, {id: c.untouched() for id, c in self.children.items()}
         grown = {
             "transcript": old.transcript,
             "turns": tuple(
@@ -45,10 +45,11 @@ class Stored(NamedTuple):
             ),
             "requests": old.requests,
             "blobs": dict(old.blobs),
-            "children": {id: child.untouched_snapshot() for id, child in self.children.items()},
+            "children": {id: child.snapshot for id, child in children.items()},
             "revision": old.revision,
         }
-        return RunSnapshot.model_validate(plain(self.edited, -2)).model_copy(update=grown)
+        snapshot = RunSnapshot.model_validate(from_json(to_json(self.edited)))
+        return Stored(snapshot.model_copy(update=grown), self.edited, children)
 
     def changes_to(self, new: RunSnapshot) -> tuple[Entry | None, Stored]:
         """The entry that leads to this descendant, if it differs, and what is then stored."""

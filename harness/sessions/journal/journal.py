@@ -6,6 +6,7 @@ docs/internals/file-format.md specifies it. Every store keeps these same lines.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -97,8 +98,9 @@ class Journal:
 
     def copy(self) -> Self:
         """A journal of the same lines, without what a caller changed in place or attached."""
-        snapshot = self._stored.untouched_snapshot()
-        return type(self)(self.name, snapshot, self._crc, self.size, self.version)
+        other = copy(self)
+        other._stored = self._stored.untouched()
+        return other
 
     def record(self, new: RunSnapshot) -> bytes | None:
         """The line that takes the journal to this descendant, or None if nothing has changed."""
