@@ -312,6 +312,16 @@ def test_a_command_that_pi_kept_from_the_model_stays_from_it(store):
     assert texts(imported(store, *PI, shown, hidden))[4:] == ["The user ran: env\nA=1"]
 
 
+def test_all_the_pages_that_one_chatgpt_call_found_are_its_result(store):
+    found = [
+        ("4", "3", "tool", {"content_type": "tether_browsing_display", "result": ""}),
+        ("5", "4", "tool", {"content_type": "tether_quote", "text": "One"}),
+        ("6", "5", "tool", {"content_type": "tether_quote", "text": "Two"}),
+    ]
+    one = imported(store, chatgpt(*CHATGPT[:4], *found, last="6"))
+    assert texts(one) == ["Port?", "", "One\n\nTwo"]
+
+
 def test_chatgpts_custom_instructions_and_spoken_words_are_kept(store):
     rules = {"content_type": "user_editable_context", "user_instructions": "Be brief."}
     parts = [{"content_type": "image_asset_pointer"}, {"text": "Spoken"}, "Typed"]

@@ -12,6 +12,7 @@ from .blocks import call_of
 from .conversation import (
     OTHER_BRANCHES,
     ParsedConversation,
+    as_one,
     at,
     conversation_of,
     field_of,
@@ -46,6 +47,8 @@ def read(conversation: Mapping[str, Any]) -> ParsedConversation:
             for each in timed(_messages(id, message), message.get("create_time")):
                 if each.role == "tool" and messages and messages[-1].tool_calls:
                     messages.append(replace(each, tool_call_id=messages[-1].tool_calls[0].id))
+                elif each.role == "tool" and messages and messages[-1].tool_call_id:
+                    messages[-1] = as_one([messages[-1], each])  # A search gives one for each page.
                 elif each.role != "tool" or each.opaque or not each.is_empty:  # Not a spinner.
                     messages.append(each)
     others = sum(bool(node.get("message")) for node in nodes.values()) - len(way)

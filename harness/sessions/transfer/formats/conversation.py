@@ -56,7 +56,7 @@ def joined_replies(messages: Iterable[Message]) -> list[Message]:
             runs[-1].append(message)
         else:
             runs.append([message])
-    whole = (run[0] if len(run) == 1 else _one_reply(run) for run in runs)
+    whole = (run[0] if len(run) == 1 else as_one(run) for run in runs)
     return [m for m in whole if m.role == "tool" or m.reasoning or m.opaque or not m.is_empty]
 
 
@@ -65,7 +65,8 @@ def _continues(before: Message, piece: Message) -> bool:
     return before.role == piece.role == "assistant" and not (before.tool_calls and piece.text)
 
 
-def _one_reply(pieces: Sequence[Message]) -> Message:
+def as_one(pieces: Sequence[Message]) -> Message:
+    """The first message, with the content of them all."""
     unsent = [part for each in pieces if each.opaque for part in each.opaque["imported"]["content"]]
     return replace(
         pieces[0],
