@@ -310,13 +310,28 @@ def test_a_tool_with_sloppy_schemas_works(by_hand):
     assert result(by_hand, "s__sloppy").text == "ran sloppy"
 
 
+# The model reads the server's date and time zone, and its replies repeat only if those do.
+CLOCK_ON_ONE_DAY = """
+import datetime, mcp_server_time.server
+
+class OneDay(datetime.datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return cls(2026, 1, 5, tzinfo=tz)
+
+mcp_server_time.server.datetime = OneDay
+mcp_server_time.main()
+"""
+
+
 def test_the_real_model_finishes_a_tool_loop_with_a_published_server(llama):
     need(find_spec("mcp_server_time"), "mcp-server-time is not installed")
-    clock = python("clock", "-m", "mcp_server_time", include_tools=["convert_time"])
+    words = ("-c", CLOCK_ON_ONE_DAY, "--local-timezone=UTC")
+    clock = python("clock", *words, include_tools=["convert_time"])
     address = {"base_url": llama.base_url, "api_key": llama.api_key}
     model = model_named("local-model", **address, temperature=0, max_output_tokens=120)
     with McpTools(clock) as tools, Runner(model, tools=tools) as runner:
         snapshot = runner.run_turn_sync(RunSnapshot(), "Convert 03:15 from UTC to Asia/Kolkata.")
     (answer,) = (json.loads(each.text) for each in snapshot.transcript if each.role == "tool")
-    assert answer["target"]["datetime"].endswith("T08:45:00+05:30")
+    assert answer["target"]["datetime"] == "2026-01-05T08:45:00+05:30"
     assert "8:45" in snapshot.text or "5.5" in snapshot.text  # Either is from the result.
