@@ -155,8 +155,9 @@ async def test_a_cancelled_request_hangs_up_so_that_the_model_stops():
 
 
 async def test_a_header_with_a_line_break_is_neither_sent_nor_shown():
-    request = httpx2.Request("GET", "http://127.0.0.1/", headers={"Key": "secret\r\nOther: 1"})
-    with pytest.raises(httpx2.LocalProtocolError) as caught:
+    with answering(WHOLE) as (server, _), pytest.raises(httpx2.LocalProtocolError) as caught:
+        url = f"http://127.0.0.1:{server.server_address[1]}"
+        request = httpx2.Request("GET", url, headers={"Key": "secret\r\nOther: 1"})
         await Transport(None).handle_async_request(request)
     assert "secret" not in str(caught.value)
 

@@ -114,7 +114,7 @@ def _progress(snapshot: RunSnapshot) -> list[object]:
 
 
 def _differing(old: Sequence[Record], new: Sequence[Record]) -> list[int]:
-    if begins_with(new, old):
+    if old is new or begins_with(new, old):
         return []
     # Usually only the last differs, and a tuple's own comparison shows that fastest.
     skip = len(old) - 1 if old and begins_with(new, old[:-1]) else 0
@@ -125,7 +125,9 @@ def _differing(old: Sequence[Record], new: Sequence[Record]) -> list[int]:
 def _changed_fields(
     old: Sequence[Record], new: Sequence[Record], changed: list[int]
 ) -> dict[str, Any]:
-    fields = {}
+    fields: dict[str, Any] = {}
+    if old is new:
+        return fields
     for index in changed:
         before, after = old[index].to_json(), new[index].to_json()
         fields[str(index)] = {
