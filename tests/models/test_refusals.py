@@ -99,7 +99,10 @@ def test_too_many_tokens_is_an_overflow_even_with_images(server, make_runner):
         ("'tools' : maximum number of items is 128", "includeTools"),
         ("At most 512 function declarations can be specified.", "includeTools"),
         ("messages[0].content must be a string", "must be a string.$"),
-        ("9 > 8, which is the maximum allowed number of output tokens", "Lower max_output_tokens"),
+        (
+            "9 > 8, which is the maximum allowed number of output tokens",
+            "Lower --max-output-tokens",
+        ),
     ],
 )
 def test_a_refused_setting_comes_with_its_remedy(server, make_runner, words, remedy):
