@@ -60,6 +60,7 @@ class WithoutReplacedSystem(ContextMiddleware):
     """Leaves out each earlier `--system` that is in the transcript, since only the last counts."""
 
     id = "replaced_system"
+    hides = False
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
         if not (replaced := StoredSystem.of(ctx).replaces):

@@ -76,8 +76,8 @@ class Context(Generic[State]):
 
     @property
     def for_summary(self) -> bool:
-        """Whether this pass is for `view_for_summary`. Hide what you always hide, but there is no
-        need to make room. The state, the draft and the events of such a pass are discarded."""
+        """Whether this pass is for `view_for_summary` or recall. Hide what you always hide, but
+        don't make room. The state, the draft and the events of such a pass are discarded."""
         return self._services.for_summary
 
     async def view_for_summary(self) -> list[Message]:
@@ -158,6 +158,9 @@ class ContextMiddleware:
     """The key of its state. The class's name by default."""
     reserved_tokens: int = 0
     """The most that it adds to a view. Earlier middleware gets that much less budget."""
+    hides: bool | None = None
+    """Whether what it takes out is secret, so that recall doesn't give it back. False for one that
+    only makes room. By default it hides if a later one says False, as built-in trimming does."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -27,6 +27,8 @@ REJECTED = "rejected"
 """The `kind` of an answer that a reply check rejected. Only the model is shown it again."""
 CLEARED = "cleared"
 """The `kind` of a tool result whose content was replaced by a stub, to make room."""
+CLIPPED = "clipped"
+"""The `kind` of a message that lost its middle, its images or its reasoning, to fit a budget."""
 
 MAX_IMAGE_BYTES = MAX_FILE_BYTES
 

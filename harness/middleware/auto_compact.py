@@ -56,6 +56,7 @@ class AutoCompact(ContextMiddleware):
     """
 
     id = "auto_compact"
+    hides = False
 
     class State(Compaction):
         """The last compaction, the one before it, and the clip of the newer messages."""

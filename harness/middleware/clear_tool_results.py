@@ -32,6 +32,7 @@ class ClearToolResults(ContextMiddleware):
     """
 
     id = "clear_tool_results"
+    hides = False
 
     class State(BaseModel):
         """How far the results have been cleared."""

@@ -68,6 +68,7 @@ class OptionalTools(ContextMiddleware):
     """
 
     id = "optional_tools"
+    hides = False
 
     def __init__(self, tools: Iterable[Tool]) -> None:
         self._names = {tool.name for tool in tools}

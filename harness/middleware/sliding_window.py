@@ -25,6 +25,7 @@ class SlidingWindow(ContextMiddleware):
     """
 
     id = "sliding_window"
+    hides = False
 
     class State(BaseModel):
         """Where the window begins, and the clip of the messages in it."""

@@ -69,6 +69,7 @@ class Toolkit(ContextMiddleware, Closeable):
     """
 
     id = "toolkit"
+    hides = False
 
     class State(BaseModel):
         """What this session has been told of its folder, and the warnings that it has had."""

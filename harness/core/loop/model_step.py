@@ -24,6 +24,7 @@ from harness.core.views import View
 
 from .caps import Caps
 from .checks import Check
+from .hiding import let_through, those_that_hide
 from .instructions import Instructions
 from .model_request import Accept, ModelRequest
 from .pipeline import Pipeline
@@ -83,6 +84,16 @@ class ModelStep:
     async def compact(self, turn: RunningTurn, focus: str | None) -> None:
         """Run the middleware for its effect on its own state. Nothing is sent."""
         await self._shape(turn, None, True, focus, "manual", None)
+
+    async def recallable(self, turn: RunningTurn) -> Sequence[Message]:
+        """The transcript without what middleware hides, for a tool that reads it for the model."""
+        if not (hiding := those_that_hide(self.middleware)):
+            return turn.transcript
+        draft = RequestDraft(self.model, await turn.offered(self.tools.values()), self.model_named)
+        pipeline = await self._pipeline(turn, draft, "request", None, None)
+        pipeline.for_summary = True
+        start = await pipeline.first_view(self.instructions)
+        return await let_through(hiding, pipeline, start.messages)
 
     async def _shape(
         self,

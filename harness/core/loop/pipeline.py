@@ -79,8 +79,7 @@ class Pipeline:
         try:
             for later, each in enumerate(middleware, 1):
                 reserved = sum(getattr(one, "reserved_tokens", 0) for one in middleware[later:])
-                self._given.append((each, messages, reserved))
-                if (shaped := await self._apply(each, messages, reserved)) != messages:
+                if (shaped := await self.apply(each, messages, reserved)) != messages:
                     self._stages.append((each.id, shaped))
                     changes.note(each.id, messages, shaped)
                     messages = shaped
@@ -114,8 +113,8 @@ class Pipeline:
         draft.tools, draft.settings = draft.tools.copy(), copy.deepcopy(draft.settings)
         aside, messages = replace(self, request=draft, for_summary=True), given[first][1]
         for later, (each, _, reserved) in enumerate(given[first:-1], first):
-            aside._given = [*given[:later], (each, messages, reserved)]
-            messages = await aside._apply(each, messages, reserved)
+            aside._given = given[:later]
+            messages = await aside.apply(each, messages, reserved)
         return messages.copy()
 
     async def complete(
@@ -127,9 +126,11 @@ class Pipeline:
         authors = {id(message): author for message in view} | self._authors
         return await self.send(View(view, authors=authors), model, tools)
 
-    async def _apply(
-        self, each: ContextMiddleware, messages: list[Message], reserved: int
+    async def apply(
+        self, each: ContextMiddleware, messages: list[Message], reserved: int = 0
     ) -> list[Message]:
+        """One middleware's view of these messages."""
+        self._given.append((each, messages, reserved))
         with self._blaming(f'The middleware "{each.id}"'):
             ctx = self._context(each.id, self._state(each), reserved)
             shaped = await call_in_callers_thread(each.context, given := messages.copy(), ctx)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, cast
 
@@ -112,6 +112,8 @@ class RunningTurn:
         self.deps = deps
         self.inbox = inbox
         self.output: Output | None = None
+        self.recallable: Callable[[RunningTurn], Awaitable[Sequence[Message]]] | None = None
+        """Gives the transcript without what middleware hides."""
         self.ceilings: dict[str, int] = {}
         """By model: the most tokens that a request may have, once it has reported an overflow."""
         self.scratch: dict[str, dict[str, Any]] = {}

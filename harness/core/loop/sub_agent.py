@@ -13,6 +13,7 @@ from harness.core.errors import (
     HarnessError,
     MiddlewareError,
     ModelError,
+    Rejected,
     UsageCapError,
 )
 from harness.core.messages import Message, ToolCall
@@ -21,6 +22,7 @@ from harness.core.tools import Tool, ToolOptions, tool
 
 from .call_results import child_failure, child_result, close_turn
 from .caps import Caps
+from .hiding import behind_parents
 from .instructions import Instructions
 from .output import Output
 from .running_turn import Oversight, RunningTurn
@@ -112,7 +114,7 @@ class SameModelAgent(Tool):
         step = replace(
             parent.model_step,
             instructions=Instructions(self.instructions),
-            middleware=self.middleware,
+            middleware=behind_parents(parent.model_step.middleware, self.middleware),
             caps=oversight.caps,
             reply_checks=(),
         )
@@ -156,4 +158,5 @@ def _after_failure(
     if turn.snapshot.status != "idle":
         close_turn(turn, "failed")
         parent.note_child(call.id, turn.snapshot.revised())  # Stored with the result.
-    return child_failure(call, turn.snapshot, str(error))
+    cause = f"A check rejected the task: {error}" if isinstance(error, Rejected) else str(error)
+    return child_failure(call, turn.snapshot, cause)

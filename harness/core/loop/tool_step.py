@@ -159,7 +159,10 @@ class ToolStep:
         call, tool, arguments = ready.call, ready.tool, ready.arguments
         with closing(CallEffects(call, turn.emit)) as effects:
             if tool.context_parameter:
-                arguments = arguments | {tool.context_parameter: turn.context_of(call, effects)}
+                ctx = turn.context_of(call, effects)
+                if tool.recalls and turn.recallable:
+                    ctx = replace(ctx, transcript=await turn.recallable(turn))
+                arguments = arguments | {tool.context_parameter: ctx}
             with tool_span(call) as note:
                 hint = partial(self._hint, turn)
                 try:

@@ -135,6 +135,7 @@ class TurnLoop:
             return turn.saved
 
     async def _run(self, turn: RunningTurn) -> RunSnapshot:
+        turn.recallable = self.model_step.recallable
         with turn_span(turn, self.trace_content):
             await turn.save()
             await turn.emit(TurnStarted(turn.index))

@@ -18,6 +18,7 @@ class UndoNotes(ContextMiddleware):
     """Tells the model which files the user has restored, at the place where that happened."""
 
     id = "undo_notes"
+    hides = False
 
     async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
         for _, at, note in _undos(ctx.metadata):
