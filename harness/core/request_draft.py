@@ -64,12 +64,15 @@ class RequestDraft:
         self._model, self.settings = new, _Settings(plain(kept))
         self.settings.update(changed)
 
-    def check(self, registered: Mapping[str, Tool]) -> None:
-        """Raises ValueError unless the record will be true, and a restart can run the calls."""
+    def check(self, registered: Mapping[str, Tool] | None) -> None:
+        """Raises ValueError unless the record will be true, and a restart can run the calls.
+        With no `registered` tools, as in a replay, any may be offered."""
         if not isinstance(self.tools, list | tuple) or not isinstance(self.settings, dict):
             raise ValueError("ctx.request.tools must be a list, and ctx.request.settings a dict")
         for tool in self.tools:
-            own = registered.get(tool.name) if isinstance(tool, Tool) else None
+            own = tool if isinstance(tool, Tool) else None
+            if own and registered is not None:
+                own = registered.get(own.name)
             if own is None or own.function is not tool.function:
                 raise ValueError(
                     f"ctx.request.tools holds {getattr(tool, 'name', tool)!r:.80}, which is not a "

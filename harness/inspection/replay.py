@@ -169,8 +169,8 @@ class _Replayer:
     def _pipeline(self, turn: RunningTurn, tools: Sequence[Tool]) -> Pipeline:
         model, room = with_defaults(self._model), input_room(self.context_window, {})
         draft = RequestDraft(model, tools, lambda name: model)
-        known, send = {each.name: each for each in tools}, partial(self._complete, draft)
-        return Pipeline(turn, draft, known, self._meter.counter, lambda: room, send)
+        send = partial(self._complete, draft)
+        return Pipeline(turn, draft, None, self._meter.counter, lambda: room, send)
 
     async def _complete(
         self, draft: RequestDraft, view: View, model: MinimalModel | str | None, with_tools: bool

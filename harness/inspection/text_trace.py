@@ -108,6 +108,8 @@ class _Tracer:
         self._in_tools = cache(self._is_in_tools)
         self._summary_end = cache(lambda by, text: summarised_through(snapshot, by, text))
         self._last_held: _Fate | None = None
+        self._blamed: dict[int, str | None] = {}
+        self._idle_claims: set[tuple[int, str]] = set()
 
     def spans(self) -> Iterator[TextSpan]:
         requests = enumerate(self._snapshot.requests)
@@ -122,6 +124,8 @@ class _Tracer:
         ranges = [range(part[0], part[1]) for part in parts if not isinstance(part, str)]
         if held := self._holder(k, ranges, written):
             self._last_held = held
+            if (at := held.position) is not None:
+                self._idle_claims |= {(at, by) for span, by in self._dropped_in(k) if at in span}
             return held
         return self._loss(k, ranges, written)
 
@@ -137,8 +141,7 @@ class _Tracer:
 
     def _loss(self, k: int, ranges: list[range], written: list[_Written]) -> _Fate:
         """What happened to the newest message that had it by then."""
-        changes = self._snapshot.requests[k].changes
-        dropped = [(range(*span), each.middleware) for each in changes for span in each.dropped]
+        dropped = self._dropped_in(k)
         changed = {each.message.position: each for each in written}
         stops = [span.stop for span in (*ranges, *(span for span, _ in dropped))]
         known = max([0, *stops, *(at + 1 for at in changed if at is not None)])
@@ -152,12 +155,26 @@ class _Tracer:
         if stub := changed.get(position):
             original = at_position(position, self._transcript)
             return _Fate(False, treatment_of(stub.message, original), stub.middleware, position)
-        # Scattered drops are recorded as one wide range, so a narrower range has the better claim.
-        claims = sorted((len(span), by) for span, by in dropped if position in span)
-        by = claims[0][1] if claims else None
+        by = self._who_dropped(position, dropped)
         summaries = (w.message for w in written if w.middleware == by and is_summary(w.message))
         is_covered = by and any(position < self._summary_end(by, each.text) for each in summaries)
         return _Fate(False, "summarised" if is_covered else "dropped", by, position)
+
+    def _who_dropped(self, position: int, dropped: list[tuple[range, str]]) -> str | None:
+        """Scattered drops are recorded as one wide range, so several may claim a message. A claim
+        is weak if it was made while the message was still sent, and strong if it is the one that
+        held in the last request. Otherwise the narrowest is the best."""
+        claims = [
+            ((position, by) in self._idle_claims, by != self._blamed.get(position), len(span), by)
+            for span, by in dropped
+            if position in span
+        ]
+        self._blamed[position] = min(claims)[-1] if claims else None
+        return self._blamed[position]
+
+    def _dropped_in(self, k: int) -> list[tuple[range, str]]:
+        changes = self._snapshot.requests[k].changes
+        return [(range(*span), each.middleware) for each in changes for span in each.dropped]
 
     def _read_blob(self, name: str) -> _Written:
         blob: Any = self._snapshot.blobs.get(name)

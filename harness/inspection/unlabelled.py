@@ -33,7 +33,9 @@ def kind_of_changed(message: Message, original: Message) -> str:
         return CLIPPED
     is_shorter = len(message.text) < len(original.text)
     starts_alike = original.text.startswith(message.text[:8] or "\0")
-    return CLEARED if message.role == "tool" and is_shorter and not starts_alike else EDITED
+    ends_alike = original.text.endswith(message.text[-8:] or "\0")
+    is_stub = message.role == "tool" and is_shorter and not (starts_alike or ends_alike)
+    return CLEARED if is_stub else EDITED
 
 
 def _clip_marks(message: Message) -> set[str]:

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from harness import ConfigError, RunSnapshot
+from harness import ConfigError, ContextMiddleware, Runner, RunSnapshot
 from harness.inspection import find_text
 from harness.middleware import AutoCompact, ClearToolResults, SlidingWindow
-from harness.testing import call
+from harness.testing import ScriptedModel, call
 from tests.support.conversations import (
     filler,
     play,
@@ -96,3 +96,34 @@ async def test_the_spans_agree_with_what_each_request_held(seed):
 def test_a_blank_text_is_refused():
     with pytest.raises(ConfigError, match="no text to look for"):
         find_text(RunSnapshot(), " \n")
+
+
+def test_hiding_here_and_there_and_a_later_summary_are_each_blamed_for_their_own():
+    class HideNotes(ContextMiddleware):
+        def context(self, messages, ctx):
+            return [each for each in messages if not each.text.startswith("Note")]
+
+    runner = scripted(HideNotes(), AutoCompact(600, summarizer=lambda messages: "Chat."))
+    snapshot = talk(runner, *([f"Note {n}.", filler(100)] for n in range(20)))
+    assert [span[3:5] for span in story(snapshot, "Note 3.")[1:]] == [("dropped", "HideNotes")]
+
+    runner = scripted(HideNotes(), AutoCompact(2_000, summarizer=lambda _: "Chat.", kept_share=0))
+    early = ([f"Note {n}.", f"Day {n}."] for n in range(10))
+    snapshot = talk(runner, *early, *[filler(200)] * 30)
+    assert story(snapshot, "Day 3.")[-1][3:5] == ("summarised", "auto_compact")
+
+
+def test_a_redaction_at_the_start_of_a_result_is_an_edit():
+    class Redact(ContextMiddleware):
+        def context(self, messages, ctx):
+            return [
+                each.with_text(each.text.replace("the code is Zürich-7", "*")) for each in messages
+            ]
+
+    def report() -> str:
+        """Gives a record."""
+        return "the code is Zürich-7, and it opens the door of the shed behind the house"
+
+    model = ScriptedModel([call("report"), "Done."])
+    snapshot = talk(Runner(model, tools=[report], middleware=[Redact()]), "Go")
+    assert story(snapshot, "Zürich-7")[-1][3:5] == ("edited", "Redact")

@@ -10,7 +10,7 @@ from harness.inspection import replay, replay_sync
 from harness.middleware import AutoCompact, ContextMiddleware, SlidingWindow
 from harness.sessions import from_openai
 from harness.testing import ScriptedModel, call
-from harness.tools import Toolkit
+from harness.tools import Toolkit, recall
 from harness_cli.main import harness
 from tests.support.conversations import (
     filler,
@@ -273,3 +273,16 @@ def test_a_replayed_toolkit_does_not_add_its_text_twice(tmp_path):
     runner = scripted(toolkit, tools=toolkit.tools)
     snapshot = runner.run_turn_sync(RunSnapshot(), "Go")
     assert replay_sync(snapshot, [toolkit]).tokens_sent == sum(sizes(runner))
+
+
+def test_a_middleware_that_offers_the_applications_own_tools_can_be_replayed():
+    class OwnTools(ContextMiddleware):
+        def context(self, messages, ctx):
+            ctx.request.tools = [recall]
+            return messages
+
+    snapshot = from_openai(
+        [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "?"}]
+    )
+    result = replay_sync(snapshot, [OwnTools()])
+    assert not result.invalid_views and result.tokens_sent > replay_sync(snapshot).tokens_sent

@@ -49,8 +49,8 @@ class Pipeline:
 
     turn: RunningTurn
     request: RequestDraft
-    registered: Mapping[str, Tool]
-    """The Runner's tools, which are all that the request may offer."""
+    registered: Mapping[str, Tool] | None
+    """The Runner's tools, which are all that the request may offer. A replay has no Runner."""
     counter: TokenCounter
     room: Callable[[], int]
     send: Callable[[View, MinimalModel | str | None, bool], Awaitable[Message]]
