@@ -22,7 +22,7 @@ Outcome = Literal["ok", "error", "denied"]
 INSTRUCTIONS = "instructions"
 """The `kind` of the message that leads every request."""
 CHANGED_BY_CHECK = "changed_by_check"
-"""The `kind` of a caller's message that an input check changed."""
+"""The `kind` of a caller's message or answer that an input check changed."""
 REJECTED = "rejected"
 """The `kind` of an answer that a reply check rejected. Only the model is shown it again."""
 CLEARED = "cleared"

@@ -242,5 +242,6 @@ def recall_tool_among(tools: Iterable[Tool]) -> str | None:
 
 def _context_parameter(function: Callable[..., Any]) -> str | None:
     if not callable(function):
-        raise ConfigError(f"{function!r:.80} is no function, so it can't be a tool.")
+        remedy = " Pass its as_tool(name, description)." if hasattr(function, "as_tool") else ""
+        raise ConfigError(f"{function!r:.80} is no function, so it can't be a tool.{remedy}")
     return parameter_of_type(function, ToolContext)

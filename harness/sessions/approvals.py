@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from harness.core.errors import ConfigError, HarnessError
 from harness.core.loop.tool_execution import result_from
 from harness.core.loop.waiting_calls import Results, with_answers
-from harness.core.messages import Approval, Message, ToolCall
+from harness.core.messages import CHANGED_BY_CHECK, Approval, Message, ToolCall
 from harness.core.snapshot import RunSnapshot, id_in_tree
 
 
@@ -52,6 +52,8 @@ def check_answerable(snapshot: RunSnapshot, results: Results) -> None:
         if (earlier := _result_of(snapshot, id)) is None:
             those = ", ".join(waiting) or "none"
             raise ConfigError(f'No call "{id:.100}" waits for a result. Waiting: {those}.')
+        if earlier.kind == CHANGED_BY_CHECK:  # The words that it was given in were not kept.
+            continue
         if (earlier.uncut or earlier.text) != result_from(ToolCall(id, ""), results[id]).text:
             raise AlreadyDecidedError(
                 f"{id} has another result already, and the first stands. Send a message instead."

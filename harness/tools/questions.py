@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from harness.core.loop.waiting_calls import ASK_USER
 from harness.core.tools import Verdict, tool
 
 
-@tool(external=True, read_only=True, guard=lambda call, ctx: Verdict("allow"))
+@tool(name=ASK_USER, external=True, read_only=True, guard=lambda call, ctx: Verdict("allow"))
 def ask_user(question: str, choices: list[str] | None = None) -> None:
     """Ask the user something that only they can tell you, and wait for the answer.
 

@@ -17,7 +17,9 @@ from harness import (
     Runner,
 )
 from harness.events import Notice, TextDelta
+from harness.sessions import check_answerable, with_results
 from harness.testing import ScriptedModel, call
+from harness.tools import ask_user
 from tests.support.scripted_runs import (
     EMPTY,
     Checkpoints,
@@ -164,3 +166,51 @@ async def test_an_assistant_and_a_sub_agent_run_their_checks(tmp_path):
     child = scripted(input_checks=[forbid]).as_tool("ask", "Ask.")
     done = await scripted(call("ask", task="BAD"), "Done", tools=[child]).run_turn(EMPTY, "Go")
     assert [(each.outcome, "Not that." in each.text) for each in results(done)] == [("error", True)]
+
+
+def without_pin(message, ctx):
+    if "password" in message.text:
+        raise Rejected("No passwords.")
+    return message.with_text(message.text.replace("7391", "[PIN]"))
+
+
+async def asked_by_a_sub_agent(tmp_path):
+    def repeat(prompt):
+        return " ".join(each.text for each in prompt.messages)
+
+    child = Runner(ScriptedModel([call("ask_user", question="PIN?"), repeat]), tools=[ask_user])
+    model = ScriptedModel([call("clerk", task="Ask.")], then=repeat)
+    lead = Runner(model, tools=[child.as_tool("clerk", "Asks.")], input_checks=[without_pin])
+    host = Host(lead, FileStore(tmp_path))
+    [question] = (await host.send("a", "Help")).pending
+    return host, question.id
+
+
+async def test_the_answer_to_a_question_passes_the_input_checks_before_it_is_stored(tmp_path):
+    host, id = await asked_by_a_sub_agent(tmp_path)
+    with pytest.raises(Rejected):
+        await host.resume("a", results={id: "My password is swordfish"})
+    done = await host.resume("a", results={id: "It is 7391"})
+    assert "It is [PIN]" in done.text
+    stored = (tmp_path / "a.jsonl").read_text()
+    assert "It is 7391" not in stored and "swordfish" not in stored
+    check_answerable(done, {id: "It is 7391"})  # A client's repeat is no other answer.
+
+
+@pytest.mark.parametrize(
+    ("answer", "told"), [("It is 7391", "It is [PIN]"), ("A password", "No passwords.")]
+)
+async def test_an_answer_that_was_stored_without_its_runner_is_checked_before_it_is_sent(
+    tmp_path, answer, told
+):
+    host, id = await asked_by_a_sub_agent(tmp_path)
+    await host.revise("a", lambda snapshot: with_results(snapshot, {id: answer}))
+    done = await host.resume("a")
+    assert told in done.text and answer not in done.text
+
+
+async def test_earlier_releases_refuse_a_session_whose_rejected_answer_they_would_show(tmp_path):
+    store = FileStore(tmp_path)
+    runner = Runner(ScriptedModel(["Your password is x.", "No."]), reply_checks=[without_pin])
+    await Host(runner, store).send("a", "Help")
+    assert json.loads(next(iter(store.read_journal("a"))))["version"] == 2

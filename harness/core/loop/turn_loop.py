@@ -34,7 +34,7 @@ from .output import Output
 from .running_turn import Hooks, Oversight, RunningTurn
 from .spans import turn_span
 from .tool_step import ToolStep
-from .waiting_calls import Approvals, Results, with_answers
+from .waiting_calls import Approvals, Results, check_users_answers, with_answers
 from .written_calls import report_written_call, send_back_written_call
 
 Messages = str | Message | Iterable[Message | str]
@@ -97,6 +97,7 @@ class TurnLoop:
             if not turn.transcript:
                 messages = self.model_step.instructions.keeping(messages)
             if turn.snapshot.status != "idle":
+                await check_users_answers(self.input_checks, turn)
                 close_turn(turn, "interrupted")
             turn.update(turns=(*turn.snapshot.turns, Turn(len(turn.transcript), key)))
             turn.append(*messages)
@@ -109,7 +110,9 @@ class TurnLoop:
         self, turn: RunningTurn, approvals: Approvals, results: Results, output: Any
     ) -> RunSnapshot:
         with reporting(turn):
+            waiting = [call.id for call in turn.snapshot.pending]
             turn.snapshot = with_answers(turn.snapshot, approvals, results)
+            await check_users_answers(self.input_checks, turn, new=waiting)
             if turn.snapshot.status != "idle" or output is not None:
                 turn.output = Output.of_turn(turn, output)
             if turn.snapshot.status == "idle":

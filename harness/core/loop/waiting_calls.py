@@ -5,16 +5,20 @@ An answer is only noted here. It is stored before the tool step acts on it, and 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from harness.core.errors import ConfigError
-from harness.core.messages import Approval, Message, ToolCall
+from harness.core.errors import ConfigError, Rejected
+from harness.core.messages import CHANGED_BY_CHECK, Approval, Message, ToolCall, result_of
 from harness.core.snapshot import CallPath, CallState, RunSnapshot, id_in_tree
 
 from .approvals import as_approval
+from .checks import Check, checked_input
+from .running_turn import RunningTurn
 from .tool_execution import result_from
+
+ASK_USER = "ask_user"
 
 Approvals = Mapping[str, bool | Approval]
 Results = Mapping[str, Any]
@@ -51,6 +55,38 @@ def with_answers(snapshot: RunSnapshot, approvals: Approvals, results: Results) 
             first = " It waits for approval, so resume with that first." if state.waiting else ""
             raise ConfigError(f"{id} doesn't wait for a result.{first}")
     return snapshot
+
+
+async def check_users_answers(
+    checks: Sequence[Check], turn: RunningTurn, new: Collection[str] = ()
+) -> None:
+    """Put each answer to `ask_user` through the input checks, since it is the user's own words.
+
+    One of the `new` ids raises Rejected. One that was stored earlier, where the checks were not at
+    hand, can't be given again, so it becomes an error.
+    """
+    for path, agent in turn.snapshot.walk() if checks else ():
+        for call in agent.open_calls:
+            state = agent.calls.get(call.id, CallState())
+            if call.name != ASK_USER or not state.result or state.result.kind == CHANGED_BY_CHECK:
+                continue
+            try:
+                result = await _checked_answer(checks, state.result, turn)
+            except Rejected as rejection:
+                if id_in_tree(path, call.id) in new:
+                    raise
+                text = f"Error: the user's answer was rejected: {rejection.reason}"
+                result = result_of(call, "error", text, kind=CHANGED_BY_CHECK)
+            turn.snapshot = _with_state(turn.snapshot, path, call.id, replace(state, result=result))
+
+
+async def _checked_answer(checks: Sequence[Check], result: Message, turn: RunningTurn) -> Message:
+    said = Message.user(result.text, images=result.images, files=result.files)
+    if (passed := await checked_input(checks, said, turn)) is said:
+        return result
+    return replace(
+        result, text=passed.text, images=passed.images, files=passed.files, kind=passed.kind
+    )
 
 
 def _result_for(call: ToolCall, value: Any) -> Message:

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from harness.core.messages import REJECTED
 from harness.core.transcript import END_TURN
 
 NEW_KEYS = frozenset({"children"})
 NEW_MESSAGE_FIELDS = frozenset({"files", "pinned"})
-NEW_MESSAGE_KINDS = frozenset({END_TURN})
+NEW_MESSAGE_KINDS = frozenset({END_TURN, REJECTED})
 NEW_STOP_REASONS = frozenset({"tool"})
 NEW_EDITS = frozenset({"splice"})
 NEW_CALL_FIELDS = frozenset({"handed_out_at", "result"})
