@@ -111,3 +111,9 @@ def test_reading_a_folder_points_to_the_tools_for_one(use):
 
 def test_a_move_onto_a_folder_suggests_the_path_inside_it(use):
     assert 'mean "app/app.ini"?' in use("move", source="config/app.ini", destination="app")
+
+
+def test_a_search_that_finds_nothing_says_how_to_widen_it(use):
+    assert "only the pattern" in use("grep", pattern="localhost", path="app")
+    assert use("grep", pattern="zebra") == "No line matches."
+    assert "call grep" in use("find_files", pattern="localhost")

@@ -88,15 +88,19 @@ class Search:
     def find(self, start: Path, glob: str) -> str:
         root = self._workspace.root
         names = (name + "/" * _is_folder(root / name) for name in self._matching(start, glob))
-        return self._report(names, "No file matches.")
+        is_word = re.fullmatch(r"[\w ]+", glob)
+        hint = " This searches only names. To search the files' text, call grep." if is_word else ""
+        return self._report(names, f"No file matches.{hint}")
 
     def grep(
         self, start: Path, pattern: str, glob: str, ignore_case: bool, encoding: str | None
     ) -> str:
-        codec = codec_named(encoding or "utf-8")
+        codec, nothing = codec_named(encoding or "utf-8"), "No line matches."
+        if start != self._workspace.root or glob != "*":
+            nothing += " To search all files, call again with only the pattern."
         report = self._report(
             self._readings(start, _bounded(pattern), glob, ignore_case, encoding),
-            "No line matches.",
+            nothing,
         )
         return f"{report}\n{escapes_note(codec)}" if self._met_stray_bytes else report
 
