@@ -70,9 +70,8 @@ class RequestDraft:
         if not isinstance(self.tools, list | tuple) or not isinstance(self.settings, dict):
             raise ValueError("ctx.request.tools must be a list, and ctx.request.settings a dict")
         for tool in self.tools:
-            own = tool if isinstance(tool, Tool) else None
-            if own and registered is not None:
-                own = registered.get(own.name)
+            known = {getattr(tool, "name", ""): tool} if registered is None else registered
+            own = known.get(tool.name) if isinstance(tool, Tool) else None
             if own is None or own.function is not tool.function:
                 raise ValueError(
                     f"ctx.request.tools holds {getattr(tool, 'name', tool)!r:.80}, which is not a "

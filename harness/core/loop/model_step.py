@@ -11,7 +11,13 @@ from pydantic_core import to_json
 
 from harness.core.answers import require_whole_text
 from harness.core.context import ContextMiddleware, Reason
-from harness.core.errors import ContextOverflowError, MiddlewareError, ModelError, Refusable
+from harness.core.errors import (
+    ContextOverflowError,
+    MiddlewareError,
+    ModelError,
+    Refusable,
+    SummaryError,
+)
 from harness.core.events import Retrying
 from harness.core.messages import Message
 from harness.core.model import MinimalModel, Model, Reply
@@ -71,7 +77,7 @@ class ModelStep:
 
         async def ask_model(fallback: Model | None) -> Reply:
             shape = partial(self._shape, turn, fallback, with_tools, None)
-            request = await shape("request", None)
+            request = await _first_shape(turn, shape)
             for retries in count():
                 try:
                     return await self._send(turn, request, shape, "turn", accept)
@@ -143,7 +149,9 @@ class ModelStep:
             return _Shaped(draft.model, self._setup(draft), sent)
 
         async def ask_model(fallback: Model | None) -> Reply:
-            first = await shape(fallback, "request", None)
+            first, unused = await shape(fallback, "request", None), turn.unused_replies
+            if unused and (stored := unused.take(first.setup, first.view.messages)):
+                return Reply(stored)
             return await self._send(turn, first, partial(shape, fallback), "summary")
 
         # A model that the middleware chose itself, perhaps for its privacy, gets no stand-in.
@@ -242,6 +250,17 @@ class ModelStep:
                 return known
         self._setups[:] = [setup, *self._setups[:7]]
         return setup
+
+
+async def _first_shape(turn: RunningTurn, shape: _Shape) -> _Shaped:
+    try:
+        return await shape("request", None)
+    except (MiddlewareError, SummaryError):
+        if not (turn.unused_replies and turn.unused_replies.were_used):
+            raise
+    finally:
+        turn.unused_replies = None
+    return await shape("request", None)  # A stored reply may be what stopped the turn before.
 
 
 def _as_last_offered(tools: Sequence[Tool], turn: RunningTurn) -> Sequence[Tool]:

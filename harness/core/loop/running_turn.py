@@ -27,6 +27,7 @@ from harness.core.transcript import Transcript
 
 from .sent_results import SentResults
 from .tool_effects import NoEffects
+from .unused_replies import UnusedReplies
 
 if TYPE_CHECKING:
     from .caps import Caps
@@ -114,6 +115,8 @@ class RunningTurn:
         self.output: Output | None = None
         self.recallable: Callable[[RunningTurn], Awaitable[Sequence[Message]]] | None = None
         """Gives the transcript without what middleware hides."""
+        self.unused_replies: UnusedReplies | None = None
+        """Set until the first request of a resumed turn is shaped."""
         self.ceilings: dict[str, int] = {}
         """By model: the most tokens that a request may have, once it has reported an overflow."""
         self.scratch: dict[str, dict[str, Any]] = {}

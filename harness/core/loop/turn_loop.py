@@ -34,6 +34,7 @@ from .output import Output
 from .running_turn import Hooks, Oversight, RunningTurn
 from .spans import turn_span
 from .tool_step import ToolStep
+from .unused_replies import UnusedReplies
 from .waiting_calls import Approvals, Results, check_users_answers, with_answers
 from .written_calls import report_written_call, send_back_written_call
 
@@ -120,6 +121,7 @@ class TurnLoop:
             self.tool_step.require_tools_of_open_calls(turn)
             if not turn.transcript:
                 raise ConfigError("The unfinished turn has no messages. Send one instead.")
+            turn.unused_replies = UnusedReplies(turn.snapshot)
             last = turn.transcript[-1]
             if last.role == "assistant" and last.interrupted:
                 turn.tell_model("go_on", _GO_ON)  # Many providers refuse to go on from their words.
