@@ -30,6 +30,9 @@ CLEARED = "cleared"
 CLIPPED = "clipped"
 """The `kind` of a message that lost its middle, its images or its reasoning, to fit a budget."""
 
+ASK_USER = "ask_user"
+"""The name of the tool whose result is the user's own words."""
+
 MAX_IMAGE_BYTES = MAX_FILE_BYTES
 
 
@@ -183,6 +186,11 @@ class Message(Record):
     @property
     def is_instruction(self) -> bool:
         return self.role in ("system", "developer")
+
+    @property
+    def is_users_answer(self) -> bool:
+        """Whether it is what the user answered to a call of `ask_user`."""
+        return self.name == ASK_USER and self.outcome == "ok"
 
     @property
     def is_empty(self) -> bool:

@@ -112,4 +112,5 @@ def _stub(result: Message, ctx: Context) -> Message:
 
 
 def _is_worth_clearing(result: Message, stub: Message) -> bool:
-    return len(result.text) > len(stub.text) or bool(result.images or result.files)
+    is_longer = len(result.text) > len(stub.text) or bool(result.images or result.files)
+    return is_longer and not result.is_users_answer

@@ -14,7 +14,7 @@ from harness.core.context import Context
 from harness.core.messages import Message
 
 from .clipping import hint_for
-from .ledger import Entry, entries_of, ledger_lines
+from .ledger import Entry, entries_of, gist, ledger_lines
 from .trimming import index_of
 from .view_scan import scanned
 
@@ -145,7 +145,8 @@ class _Room:
 
 
 def _stored(messages: Iterable[Message]) -> list[Message]:
-    return [each for each in messages if each.position is not None and each.role != "tool"]
+    stored = (each for each in messages if each.position is not None)
+    return [each for each in stored if each.role != "tool" or each.is_users_answer]
 
 
 def _is_said(message: Message) -> bool:
@@ -155,8 +156,14 @@ def _is_said(message: Message) -> bool:
 
 def _words(older: Sequence[Message], request: Sequence[int], chars: int, ctx: Context) -> Lines:
     """What the user said. Words that were said twice are given once."""
-    seen = set()
+    seen, answers = set(), {}
     for each in reversed(older):
+        if each.is_users_answer and not each.pinned:
+            answers[each.tool_call_id] = each
+        for call in reversed(each.tool_calls):
+            if answer := answers.get(call.id):
+                question = gist(str(call.args.get("question", "")))
+                yield each.position or 0, f"- (asked: {question}) {_quoted(answer, chars, ctx)}"
         said = (each.name, each.text)
         if _is_said(each) and said not in seen and each.text and each.position not in request:
             seen.add(said)

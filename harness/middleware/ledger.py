@@ -46,14 +46,14 @@ def _entries_of(message: Message) -> tuple[Entry, ...]:
 
 
 def _entries_of_call(call: ToolCall) -> list[Entry]:
-    tool, arguments = _gist(call.name), call.args
+    tool, arguments = gist(call.name), call.args
     values = (each for key, value in arguments.items() if _names(key) for each in _plain(value))
     # One line each, so that no argument can pass for another part of the message.
     names = [each for each in values if len(each) <= _LONGEST_NAME and each.isprintable()]
     if names:
         return [Entry(tool, name, True) for name in names[:_MOST_NAMES]]
-    gist = _gist(", ".join(each for value in arguments.values() for each in _plain(value)))
-    return [Entry(tool, gist, False)] if gist else []
+    subject = gist(", ".join(each for value in arguments.values() for each in _plain(value)))
+    return [Entry(tool, subject, False)] if subject else []
 
 
 def _names(parameter: str) -> bool:
@@ -67,6 +67,6 @@ def _plain(value: Any) -> list[str]:
     return [str(each) for each in items if type(each) in (str, int, float) and each != ""]
 
 
-def _gist(text: str) -> str:
+def gist(text: str) -> str:
     line = " ".join(text[: 4 * _LONGEST_GIST].split())
     return line if len(line) <= _LONGEST_GIST else line[:_LONGEST_GIST] + "…"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harness.core.loop.waiting_calls import ASK_USER
+from harness.core.messages import ASK_USER
 from harness.core.tools import Verdict, tool
 
 

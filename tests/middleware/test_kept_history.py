@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from harness import ConfigError, ContextMiddleware, Message, RunSnapshot, tool
+from harness import ConfigError, ContextMiddleware, Message, Runner, RunSnapshot, tool
 from harness.inspection import explain_request
 from harness.middleware import AutoCompact, ClearToolResults, edit_summary, undo_summary
-from harness.testing import call
-from harness.tools import recall
+from harness.testing import ScriptedModel, call
+from harness.tools import ask_user, recall
 from tests.support.conversations import (
     Summaries,
     cache_misses,
@@ -234,3 +234,17 @@ async def test_the_pass_for_a_summary_changes_no_state_and_no_request():
     assert labels(snapshot.sent(-1))[0] == "[Summary"
     assert snapshot.middleware_state["Count"]["through"] == len(snapshot.requests) == 60
     assert {each.setup.settings["passes"] for each in snapshot.requests} == {1}
+
+
+@pytest.mark.parametrize("before", [[], [ClearToolResults(1)]])
+def test_the_users_answer_to_a_question_is_kept_like_their_other_words(before):
+    answer = "Use the staging database, and never the one in production, whatever the ticket says."
+    model = ScriptedModel([call("ask_user", question="Which database?")], then=filler(100))
+    stack = [*before, AutoCompact(1_000, summarizer=lambda messages: "Work.")]
+    runner = Runner(model, tools=[ask_user], middleware=stack)
+    snapshot = runner.run_turn_sync(RunSnapshot(), "Migrate it.")
+    snapshot = runner.resume_sync(snapshot, results={snapshot.pending[0].id: answer})
+    for n in range(12):
+        snapshot = runner.run_turn_sync(snapshot, f"Step {n}.")
+    summary = snapshot.sent(-1)[0].text
+    assert f"- Migrate it.\n- (asked: Which database?) {answer}\n- Step 0." in summary

@@ -10,15 +10,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from harness.core.errors import ConfigError, Rejected
-from harness.core.messages import CHANGED_BY_CHECK, Approval, Message, ToolCall, result_of
+from harness.core.messages import ASK_USER, CHANGED_BY_CHECK, Approval, Message, ToolCall, result_of
 from harness.core.snapshot import CallPath, CallState, RunSnapshot, id_in_tree
 
 from .approvals import as_approval
 from .checks import Check, checked_input
 from .running_turn import RunningTurn
 from .tool_execution import result_from
-
-ASK_USER = "ask_user"
 
 Approvals = Mapping[str, bool | Approval]
 Results = Mapping[str, Any]
