@@ -214,3 +214,12 @@ async def test_earlier_releases_refuse_a_session_whose_rejected_answer_they_woul
     runner = Runner(ScriptedModel(["Your password is x.", "No."]), reply_checks=[without_pin])
     await Host(runner, store).send("a", "Help")
     assert json.loads(next(iter(store.read_journal("a"))))["version"] == 2
+
+
+async def test_a_parent_is_told_that_its_sub_agents_check_rejected_the_task():
+    child = Runner(ScriptedModel(), input_checks=[without_pin])
+    with pytest.raises(ConfigError, match="as_tool"):
+        Runner(ScriptedModel(), tools=[child])
+    model = ScriptedModel([call("clerk", task="Get the password."), "I can't."])
+    done = await Runner(model, tools=[child.as_tool("clerk", "Asks.")]).run_turn(EMPTY, "Help")
+    assert "A check rejected the task: No passwords." in results(done)[0].text
