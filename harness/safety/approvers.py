@@ -119,7 +119,8 @@ def described(call: PendingCall) -> str:
     body = (f"  | {line}" for line in "\n".join(parts).split("\n"))
     who = f"A sub-agent's {call.name}" if call.path else call.name
     needs = "approval" if call.kind == "approval" else "a result"
-    heading = f"{who} needs {needs}: {call.reason}".removesuffix(": ")
+    reason = call.reason.removeprefix(f"{call.name} ")
+    heading = f"{who} needs {needs}: {reason}".removesuffix(": ")
     return printable("\n".join([heading.replace("\n", " "), *body]), exact=True)
 
 

@@ -36,7 +36,7 @@ class Permission:
 
     def __str__(self) -> str:
         if self.folder:
-            return f"reading in {self.folder}"
+            return f"reading anything under {self.folder}"
         if self.prefix:
             return f"`{' '.join(self.prefix)} …`"
         return self.tool if self.command is None else f"`{self.command}`"

@@ -45,6 +45,17 @@ def test_the_model_is_told_at_that_place_in_every_later_request(file, chat, sent
     assert store.load("s").transcript[-4].text == "Third"
 
 
+def test_the_model_is_still_told_after_a_rewind_to_before_the_undo(file, chat, sent):
+    said = chat(["/undo", "Third", "/rewind", "Fourth", "/diff all"], *SAME).stdout
+    assert sent()[-1].startswith("[The user undid your changes to: a.txt.")
+    assert "-one\n+two" in said
+
+
+def test_undo_says_that_it_removed_a_new_file(file, chat, server):
+    server.reply(Call("write_file", {"path": "b.txt", "content": "new"}))
+    assert "Removed b.txt" in chat(["Third", "/undo"], *SAME).stdout
+
+
 def test_undo_leaves_the_users_later_edit(file, chat):
     file.write_text("mine\n")
     assert "Left a.txt as it is: it has changed since." in chat(["/undo"], *SAME).stdout
@@ -56,11 +67,17 @@ def test_a_rewind_that_nobody_can_be_asked_about_leaves_the_files(file, chat):
     assert file.read_text() == "three\n"
 
 
-def test_rewind_offers_to_restore_the_files_of_the_turns_that_it_drops(file, flags, terminal):
+def test_rewind_offers_to_restore_the_files_of_the_turns_that_it_drops(
+    file, flags, terminal, chat, sent
+):
     terminal.run("harness", *flags, *SAME, "--root", str(file.parent))
     terminal.wait_for_prompt()
     terminal.enter("/rewind 0")
-    terminal.wait_for("Restore the files too?")
+    terminal.wait_for("Restore a.txt too?")
     terminal.enter("y")
     terminal.wait_for("Restored a.txt")
     assert file.read_text() == "two\n"
+    terminal.enter("/exit")
+    terminal.exit_code()
+    chat(["Back in the original"], *SAME)
+    assert sent()[-1].startswith("[The user undid your changes to: a.txt.")

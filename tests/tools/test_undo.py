@@ -105,6 +105,25 @@ def test_the_users_later_work_is_never_overwritten_and_the_rest_is_restored(sess
     }
 
 
+@pytest.mark.parametrize(("source", "edited"), [("d/a", "e"), ("d", "e/a")])
+def test_what_was_moved_stays_where_the_user_went_on_working_in_it(session, source, edited):
+    session.use("write_file", path="d/a", content="one")
+    session.use("move", source=source, destination="e")
+    if source == "d":
+        session.use("edit_file", path=edited, old_text="one", new_text="two")
+    (session.root / edited).write_text("mine")
+    report = changes(session, 1).undo()
+    assert (report.restored, "e" in report.left) == ([], True)
+    assert (session.root / edited).read_text() == "mine"
+
+
+def test_a_restored_file_is_named_by_the_path_that_it_has_again(session):
+    session.use("write_file", path="d/a", content="one")
+    session.use("move", source="d", destination="e")
+    session.use("edit_file", path="e/a", old_text="one", new_text="two")
+    assert changes(session, 1).undo().restored == ["d", "d/a"]
+
+
 def test_an_edit_keeps_what_changed_and_not_the_file(session):
     rng = random.Random(2)
     lines = [f"{rng.random()}\n" for _ in range(20_000)]

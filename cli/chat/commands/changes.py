@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from typing import TYPE_CHECKING
 
 from harness import ConfigError
 
+from ...terminal import counted
 from .registry import command
 
 if TYPE_CHECKING:
-    from harness.tools import FileChanges, UndoReport
+    from harness.tools import FileChanges
 
     from ...chat.controller import Chat
 
 SHELL_STAYS = "What shell commands did is not undone."
+_NAMES_WIDTH = 44
 
 
 @command("/diff [all]", "Show what the file tools changed in the last turn, or in the session.")
@@ -38,12 +41,10 @@ async def undo(chat: Chat, _: str) -> None:
         chat.front.note(f"The file tools have changed nothing in this folder. {SHELL_STAYS}")
         return
     is_earlier = chat.front.interactive and turn < len(conversation.snapshot.turns) - 1
-    question = f"The last changes are from turn {turn}. Undo those?"
-    if is_earlier and not await chat.front.confirm(question):
-        return
     changes = changes_since(chat, turn)
-    report = restore(chat, changes)
-    await conversation.host.revise(conversation.stored_id, lambda now: changes.noted(now, report))
+    question = f"Undo turn {turn}, which changed {files_of(changes)}?"
+    if not is_earlier or await chat.front.confirm(question):
+        chat.front.show(await restore(chat, changes))
 
 
 def changes_since(chat: Chat, turn: int) -> FileChanges:
@@ -52,12 +53,22 @@ def changes_since(chat: Chat, turn: int) -> FileChanges:
     return FileChanges(chat.conversation.snapshot, chat.conversation.settings.folder, turn)
 
 
-def restore(chat: Chat, changes: FileChanges) -> UndoReport:
-    """Not in a thread, so that Ctrl-C can't stop it halfway."""
-    report = changes.undo()
-    lines = [f"Restored {name}" for name in report.restored]
+def files_of(changes: FileChanges) -> str:
+    """Their names, or their number if the names would not fit in a question."""
+    names = ", ".join(paths := changes.paths)
+    return names if len(names) <= _NAMES_WIDTH else counted(len(paths), "file")
+
+
+async def restore(chat: Chat, changes: FileChanges) -> str:
+    """Take the changes back, put that on record, and give what to tell the user."""
+    conversation = chat.conversation
+    report = changes.undo()  # Not in a thread, so that Ctrl-C can't stop it halfway.
+    await conversation.host.revise(conversation.stored_id, lambda now: changes.noted(now, report))
+    lines = []
+    for name in report.restored:
+        exists = os.path.lexists(os.path.join(conversation.settings.folder, name))
+        lines.append(f"Restored {name}" if exists else f"Removed {name}")
     lines += [f"Left {name} as it is: {why}." for name, why in report.left.items()]
     if changes.has_unknown_calls:
         lines.append("A file tool was cut off. If it changed anything, that is not undone.")
-    chat.front.show("\n".join([*lines, SHELL_STAYS]))
-    return report
+    return "\n".join([*lines, SHELL_STAYS])

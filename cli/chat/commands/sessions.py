@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from harness import ConfigError, config
 
-from .changes import changes_since, restore
+from .changes import changes_since, files_of, restore
 from .registry import command
 
 if TYPE_CHECKING:
@@ -63,13 +64,18 @@ async def fork(chat: Chat, name: str) -> None:
 
 @command("/rewind [TURN]", "Undo the last turn, or all after TURN, in a copy.")
 async def rewind(chat: Chat, turn: str) -> None:
+    from harness.tools import UndoNotes
+
     conversation, original = chat.conversation, chat.conversation.id
     if turn and not re.fullmatch(r"[0-9]{1,9}", turn):
         raise ConfigError("/rewind takes the number of the last turn to keep. /history has them.")
     turns = len(conversation.snapshot.turns)
     first_dropped = int(turn) + 1 if turn else turns - 1
     changes = changes_since(chat, first_dropped) if 0 <= first_dropped < turns else None
-    restores = changes and await chat.front.confirm("Restore the files too?")
+    restored = ""
+    if changes and await chat.front.confirm(f"Restore {files_of(changes)} too?"):
+        restored = await restore(chat, changes)
+    before = conversation.snapshot
     if turn:
         conversation.fork(turn=int(turn))
     else:
@@ -77,13 +83,15 @@ async def rewind(chat: Chat, turn: str) -> None:
     if conversation.is_empty:
         chat.front.note("Back at the start, in a new session.")
     else:
+        carry_over = partial(UndoNotes.carried_over, before)
+        await conversation.host.revise(conversation.stored_id, carry_over)
         last = len(conversation.snapshot.turns) - 1
         chat.front.note(f'Back at the end of turn {last}, in the copy "{conversation.id}".')
-    chat.front.note(_kept(original) if restores else f"{_kept(original)} {_EFFECTS_REMAIN}")
-    if changes and restores:
-        restore(chat, changes)
+    chat.front.note(_kept(original) if restored else f"{_kept(original)} {_EFFECTS_REMAIN}")
     if chat.front.interactive:
         chat.recap()
+    if restored:  # Last, or the recap would scroll it out of sight.
+        chat.front.show(restored)
 
 
 def _kept(id: str | None) -> str:

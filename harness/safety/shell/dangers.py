@@ -32,13 +32,16 @@ _INSTALLERS = re.compile(
 _PACKAGE = re.compile(r"((?:@[\w.-]+/)?\w[\w.-]*)(\[[\w,-]+\])?((==|>=|<=|~=|@[\^~]?)\d[\w.]*)?")
 _INSTALL_FLAGS = {"-q", "--quiet", "-U", "--upgrade", "-y", "-D", "--dev", "--save-dev", "--save"}
 
+_DESTRUCTIVE_GIT = "is a destructive git command: it can discard work or history"
 # Matched against the start of the command, its words joined by spaces.
 _NAMED = {
     r"(chmod|chown|chgrp|chattr|setfacl)\b": "changes permissions or ownership",
     r"(systemctl|service|launchctl|rc-service|supervisorctl|crontab)\b": "controls system services",
     r"git( .*)? (reset .*--hard|clean|push .*(-f|--force|--delete|--mirror|(?<= )[+:]\w)"
     r"|branch .*-[dD]|checkout( .*)? (--|\.|-f)|restore|stash (drop|clear)|rebase|filter-\w+"
-    r"|reflog (expire|delete))": "is a destructive git command: it can discard work or history",
+    r"|reflog (expire|delete))": _DESTRUCTIVE_GIT,
+    r"git (switch|mv|tag|merge|cherry-pick|revert)( .*)? (-[a-z]*[fC]\b|--(force|discard|abort))"
+    r"|git tag( .*)? (-d|--delete)\b": _DESTRUCTIVE_GIT,
     r"(docker|podman|docker-compose)( .*)? (stop|kill|rmi?|down|prune|restart)\b"
     r"|kubectl( .*)? (delete|drain)\b": "stops or removes containers",
     r"(kill|pkill|killall)\b": "kills processes",

@@ -18,7 +18,7 @@ from harness.core.threads import call_function, in_own_thread
 from harness.core.tools import Guard, Tool, ToolContext, ToolResult, Verdict, tool
 from harness.safety.paths import OutsideWorkspaceError, StrPath, Workspace
 from harness.tools.masking import masking
-from harness.tools.undo.steps import Step, deleted, new_folders, with_steps
+from harness.tools.undo.steps import deleted, moved, new_folders, with_steps
 
 from .changes import PlannedWrite, Target
 from .deleting import Deletion, removable
@@ -179,7 +179,7 @@ def _rearranging(workspace: Workspace) -> list[Tool]:
         """Move or rename a file or folder. The destination is its new path, and must be free."""
         old, new = movable(source, destination)
         steps = new_folders(workspace, new.parent)
-        steps.append(Step(kind="moved", path=workspace.name_of(new), origin=workspace.name_of(old)))
+        steps.append(moved(workspace, old, new))
         new.parent.mkdir(parents=True, exist_ok=True)
         old.rename(new)
         return with_steps(f"Moved {source} to {destination}.", steps, workspace, ctx)

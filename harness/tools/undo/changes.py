@@ -22,6 +22,7 @@ from .notes import undone_positions, with_undo_noted
 from .steps import Kept, Step
 
 _CHANGED_SINCE = "it has changed since"
+_FOLDER_STEPS = ("folder", "no folder")
 _WRITERS = ("write_file", "edit_file", "move", "delete")
 
 
@@ -63,6 +64,13 @@ class FileChanges:
         return sum(turn.start <= self._results[-1][0] for turn in self._snapshot.turns) - 1
 
     @property
+    def paths(self) -> list[str]:
+        """The files that were changed, or the folders if that is all."""
+        steps = [step for _, step in self._latest_first()]
+        files = [step for step in steps if step.kind not in _FOLDER_STEPS]
+        return sorted({step.path for step in files or steps})
+
+    @property
     def has_unknown_calls(self) -> bool:
         """Whether a file tool was cut off, so that it may have made a change that is not kept."""
         snapshot = self._snapshot
@@ -94,12 +102,16 @@ class FileChanges:
             if step.path in report.left:
                 continue
             try:
+                if step.kind == "moved" and any(_is_in(name, step.path) for name in report.left):
+                    raise ToolError("a file in it could not be restored")
                 self._take_back(step)
             except (ToolError, OSError, ValueError) as error:
                 report.left[step.path] = getattr(error, "strerror", None) or str(error).rstrip(".")
             else:
-                if step.kind not in ("folder", "no folder"):
-                    report.restored.append(step.origin if step.kind == "moved" else step.path)
+                if step.kind not in _FOLDER_STEPS:
+                    report.restored.append(step.path)
+                if step.kind == "moved":
+                    report.restored = [_moved(x, step.path, step.origin) for x in report.restored]
         report.restored = sorted(set(report.restored) - report.left.keys())
         return report
 
@@ -150,6 +162,8 @@ class FileChanges:
                 _free(path).symlink_to(step.origin)
             case "moved":
                 removable(self._workspace, step.path).lstat()
+                if step.sha256:
+                    _as_left(path, step)
                 path.rename(_free(self._entry(step.origin), f"{step.origin} exists again"))
 
 
@@ -190,8 +204,11 @@ class _Versions:
 
 
 def _moved(name: str, source: str, destination: str) -> str:
-    is_moved = name == source or name.startswith(f"{source}/")
-    return destination + name.removeprefix(source) if is_moved else name
+    return destination + name.removeprefix(source) if _is_in(name, source) else name
+
+
+def _is_in(name: str, entry: str) -> bool:
+    return f"{name}/".startswith(f"{entry}/")
 
 
 def _as_left(path: Path, step: Step) -> bytes:

@@ -32,6 +32,15 @@ class UndoNotes(ContextMiddleware):
                     break
         return messages
 
+    @staticmethod
+    def carried_over(original: RunSnapshot, copy: RunSnapshot) -> RunSnapshot:
+        """A copy that ends earlier, with the later undos of its changes: the files stay undone."""
+        end = len(copy.transcript)
+        undos = [(x, min(at, end), note) for x, at, note in _undos(original.metadata) if x < end]
+        if undos == _undos(copy.metadata):
+            return copy
+        return copy.revised(metadata={**copy.metadata, _METADATA_KEY: [*map(list, undos)]})
+
 
 def undone_positions(snapshot: RunSnapshot) -> list[range]:
     return [range(start, at) for start, at, _ in _undos(snapshot.metadata)]

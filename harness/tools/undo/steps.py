@@ -16,12 +16,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from harness.core.errors import ToolError
 from harness.core.messages import Message
 from harness.core.tools import ToolContext, ToolResult
 from harness.safety.paths import Workspace
 from harness.safety.secrets import secrets_in
 from harness.tools.files.diff import MAX_DIFF_LINES, same_lines
-from harness.tools.files.text import MAX_TEXT_BYTES
+from harness.tools.files.text import MAX_TEXT_BYTES, read_bytes
 
 MAX_DELETED_ENTRIES = 2000
 _DETAILS_KEY = "undo"
@@ -100,6 +101,16 @@ def written(name: str, before: bytes | None, after: bytes) -> Step:
     if before is None:
         return Step(kind="created", path=name, sha256=digest)
     return Step(kind="changed", path=name, sha256=digest, **_keeping(before, after))
+
+
+def moved(workspace: Workspace, old: Path, new: Path) -> Step:
+    """The step of a move. Call it before that is done."""
+    digest = ""
+    with suppress(ToolError, OSError):  # Then it is moved back whatever it holds, as a folder is.
+        if old.is_file() and not old.is_symlink():
+            digest = sha256(read_bytes(old)).hexdigest()
+    origin = workspace.name_of(old)
+    return Step(kind="moved", path=workspace.name_of(new), origin=origin, sha256=digest)
 
 
 def deleted(workspace: Workspace, entry: Path) -> list[Step]:
