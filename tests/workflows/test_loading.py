@@ -249,6 +249,6 @@ def test_a_damaged_file_loads_or_gives_problems_with_lines_and_never_crashes(loa
 
 
 def test_the_references_examples_load(load):
-    page = (Path(__file__).parents[2] / "docs/reference/workflow-files.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/workflows.md").read_text()
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    assert [load(example).name for example in examples] == ["release-check", "small-fix"]
+    assert [load(example).name for example in examples] == ["small-fix", "release-check"]
