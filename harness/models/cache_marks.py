@@ -18,8 +18,11 @@ def wants_marks(settings: Mapping[str, Any]) -> bool:
 
 
 def marked_indexes(messages: Sequence[Message]) -> list[int]:
-    """The messages to mark: the last that the next request will have too, and the one that ended
-    the request before, because the server looks back only 20 blocks from a mark."""
+    """The indexes of the messages to mark.
+
+    One is the last message that the next request will have too. The other ended the request before,
+    and is needed because the server looks back only 20 blocks from a mark.
+    """
     last_reply = _last(messages, len(messages), is_reply=True)
     since = range(last_reply + 1, len(messages))
     end = next((index for index in since if _is_passing(messages[index])), len(messages))
@@ -29,7 +32,7 @@ def marked_indexes(messages: Sequence[Message]) -> list[int]:
 
 
 def _is_passing(message: Message) -> bool:
-    """Written by a middleware for this request, as the time is. A summary has a kind, and stays."""
+    """Whether a middleware wrote it for this request alone. A summary has a kind, and stays."""
     return message.position is None and not message.kind
 
 

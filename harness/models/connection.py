@@ -224,7 +224,7 @@ def is_on_this_machine(url: str) -> bool:
 
 
 def _at(url: str) -> str:
-    """Whose server this is: a host, or a port of this machine."""
+    """What identifies a URL's server: its host, or its port if it is on this machine."""
     parts = urlsplit(url)
     port = parts.port  # Raises ValueError if it is no number.
     return f"localhost:{port}" if is_on_this_machine(url) else (parts.hostname or "").rstrip(".")

@@ -1,4 +1,4 @@
-"""From a provider's error to ours: is it an overflow, may a retry work, and what can be done."""
+"""Turns a provider's errors into ours, saying whether a retry may work and what the user can do."""
 
 from __future__ import annotations
 
@@ -142,7 +142,7 @@ def refused(
 
 
 def _without_echoes(body: Any, depth: int = 8) -> Any:
-    """An error may quote the request or the model, whose words say nothing of its cause."""
+    """The error without its quotations of the request or the model, which could mislead a match."""
     if depth and isinstance(body, dict):
         return {k: _without_echoes(v, depth - 1) for k, v in body.items() if k not in _ECHOES}
     if depth and isinstance(body, list):
@@ -161,7 +161,10 @@ def _overflow(said: str, status: int, body: str) -> ModelError:
 def _attachment_named(
     words: str, connection: Connection, prompt: Prompt | None
 ) -> Refusable | None:
-    """Servers have too many ways to refuse a picture or a PDF for a list to hold them all."""
+    """The kind of attachment that an error mentions, if the request had one of that kind.
+
+    Servers have too many ways to refuse a picture or a PDF for a list to hold them all.
+    """
     messages, words = prompt.messages if prompt else (), words.replace(connection.model, "")
     has_files = any(each.files for each in messages)
     if has_files and _ABOUT_FILES.search(words) and "schema" not in words.lower():
@@ -189,7 +192,7 @@ def _beyond_rate_limit(
 
 
 def _tokens_a_minute(body: str, headers: Mapping[str, str]) -> int:
-    """A key's limit of input, or 0 if it isn't known to be what refused the request."""
+    """The key's limit of input tokens a minute, or 0 unless that limit refused the request."""
     if figures := _INPUT_A_MINUTE.search(body):
         limit = _number(figures[1] or figures[2])
         # Cached input doesn't count at Anthropic, so a long request may pass once the rest is back.
@@ -244,7 +247,7 @@ def _words(error: Any) -> str:
 
 
 def _without_key(connection: Connection, text: str) -> str:
-    """Some servers echo the key, and errors are stored."""
+    """Removes the key, because some servers echo it and errors are stored."""
     key = connection.api_key
     return text.replace(key, "[key]") if key and len(key) >= 8 else text
 

@@ -59,7 +59,7 @@ def priced(usage: Usage, settings: Mapping[str, Any]) -> Usage:
 
 
 def _runs_here(provider: str, endpoint: str, model: str) -> bool:
-    """Any other server on this machine may be a proxy for a paid one."""
+    """Whether the model is known to run here. Another local server may be a paid one's proxy."""
     if provider == "ollama":
         return is_on_this_machine(endpoint) and not model.endswith((":cloud", "-cloud"))
     return provider == "local" and (not endpoint or is_on_this_machine(endpoint))
@@ -67,7 +67,7 @@ def _runs_here(provider: str, endpoint: str, model: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _listing_at(endpoint: str, model: str) -> tuple[Provider, ModelInfo] | None:
-    """By endpoint, not by name: a gateway may charge anything for "gpt-4.1"."""
+    """The model's prices at this endpoint. A gateway may charge anything for "gpt-4.1"."""
     if not endpoint.startswith("https://") or is_on_this_machine(endpoint):
         return None
     end_of_host = len(f"https://{urlsplit(endpoint).hostname}")

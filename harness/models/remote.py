@@ -31,7 +31,7 @@ class ModelOptions(TypedDict, total=False):
     extra: dict[str, Any] | None
     """More fields for each request. They are stored with it, so put no secret here."""
     timeout: float | None
-    """Seconds with no piece of the reply after which a request fails. Keep-alives are none."""
+    """Seconds of silence after which a request fails. Keep-alives don't count."""
     context_window: int | None
 
 

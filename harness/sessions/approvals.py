@@ -18,7 +18,11 @@ class AlreadyDecidedError(HarnessError):
 def answers_for(
     snapshot: RunSnapshot, answer: Approval, call_ids: Sequence[str] = ()
 ) -> dict[str, Approval]:
-    """One answer for the calls named, or all that wait, or else those decided and still open."""
+    """Gives the same answer to each call named, or by default to each that waits.
+
+    If none waits, it goes to the calls that are decided but still open, so that a repeated command
+    succeeds.
+    """
     waiting = _waiting_for_approval(snapshot)
     decided = [
         id_in_tree(path, id)

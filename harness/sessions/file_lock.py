@@ -15,8 +15,11 @@ def lock_file_of(session_file: Path) -> Path:
 
 
 def is_locked(session_file: Path) -> bool:
-    """Trying the lock refuses a writer who comes just then, so it is tried only if its last
-    holder seems to be alive. That alone proves nothing: after a restart, another has its pid."""
+    """Whether a writer has the session now.
+
+    Trying the lock would refuse a writer who came at that moment, so it is tried only if its last
+    holder's pid is alive. The pid alone proves nothing, since a restart reuses it.
+    """
     from filelock import FileLock, Timeout
 
     file = lock_file_of(session_file)
@@ -61,7 +64,7 @@ class SessionLock:
         return not exists(self._file)
 
     def release(self, *, remove: bool = False) -> None:
-        """To remove the file is safe: whoever locks a removed one sees that, and tries again."""
+        """Releases the lock. Removing its file is safe: whoever locks a removed one tries again."""
         with suppress(OSError):
             self._pid_file.unlink(missing_ok=True)
             if remove:

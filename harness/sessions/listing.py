@@ -139,7 +139,7 @@ def _read(file: IO[bytes]) -> tuple[str, int, Any]:
 
 
 def _title(file: IO[bytes]) -> str:
-    """It leads the line with the first user text, which is nearly always the first."""
+    """Finds the title, which starts the line with the first user text."""
     at_line_start = True
     for _ in range(_TITLE_READS):
         piece = file.readline(BLOCK)

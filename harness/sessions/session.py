@@ -139,7 +139,7 @@ class OpenSession:
                     self._writer.discard()
 
     def _try_to_open(self, deadline: float) -> None:
-        """Quiet while there is time left: an error would take the place of a cancellation."""
+        """Tries once. It raises only past the deadline, as an error could hide a cancellation."""
         try:
             self._open()
         except SessionBusyError:

@@ -100,7 +100,7 @@ def _new_waits(old: RunSnapshot, new: RunSnapshot) -> Iterator[events.Event]:
 def _request_events(
     old: RunSnapshot, new: RunSnapshot, indexes: Iterable[int], reply: Message | None
 ) -> Iterator[events.Event]:
-    """For these requests, up to the one that gave this reply."""
+    """The events of these requests, up to the one that gave this reply."""
     for index in indexes:
         request = new.requests[index]
         if index >= len(old.requests):

@@ -1,4 +1,4 @@
-"""What an attempt has used before its end: a run stores that only when the attempt returns."""
+"""The usage of unfinished attempts, read from their sessions. A run stores it only at their end."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the end of an attempt does to a run. Each ending is one write, so no kill splits it."""
+"""How a run changes when an attempt ends. Each change is one write, so a kill can't split it."""
 
 from __future__ import annotations
 

@@ -42,14 +42,18 @@ from .visit import Visit
 
 
 class Runs:
-    """The runs of the repository that holds `root`. Each async method has a `_sync` twin.
+    """The workflow runs of the repository that holds `root`.
 
-    A run that fails, parks or is cancelled is returned, with that status. What stops it from
-    starting or resuming is raised. `settings` are flags and a `config`; by default, the user's
-    file. A run keeps its flags, apart from secrets, and those given to carry it on replace them.
-    `ask(question)` gives a human node's answer; without it, or if it gives None, the run parks.
-    Both callbacks may be sync or async. `checks` are the shell commands that a change must pass,
-    or False to go without. A run keeps them as it keeps its flags.
+    A run that fails, parks or is cancelled is returned with that status. An error that stops it
+    from starting or resuming is raised. Each async method has a `_sync` twin.
+
+    Args:
+        settings: The equivalent of the command's flags. By default the user's config file is read.
+            A run keeps them, apart from secrets, and any that are given later replace them.
+        checks: The shell commands that a change must pass, or False for none. A run keeps them too.
+        on_event: A sync or async function that gets each event, once it is stored.
+        ask: A sync or async function that gets a question and returns its answer. Without it, or
+            if it returns None, the run parks.
     """
 
     def __init__(
@@ -75,7 +79,11 @@ class Runs:
         isolation: Literal["worktree", "inline"] | None = None,
         allow_paths: Sequence[str] = (),
     ) -> RunState:
-        """`isolation` replaces the workflow's own, and `allow_paths` are added to its own."""
+        """Starts a run, and goes on until it parks or ends.
+
+        `isolation` replaces the workflow's own, and `allow_paths` are added to its own. They are
+        files, folders or globs from the repository's top, in which * also crosses folders.
+        """
         loaded = self._workflow(workflow, to_run=True)
         workspace = WorkspaceSpec(
             isolation=isolation or loaded.workspace.isolation,
@@ -88,7 +96,7 @@ class Runs:
     async def fix_pull_request(
         self, number: int, task: str = "", *, workflow: str = "review-fix", slug: str | None = None
     ) -> RunState:
-        """Leases the pull request, and starts from its remote head with its comments as inputs."""
+        """Starts a run that addresses a pull request's review, from its remote head."""
         loaded = self._workflow(workflow, to_run=True)
         review = await blocking(git.read_review, self.root, number)
         known: dict[str, JsonValue] = {
@@ -102,7 +110,7 @@ class Runs:
         return await self._start(loaded, given, slug, review.pull_request)
 
     async def resume(self, slug: str) -> RunState:
-        """Carries on with what is not done. One that succeeded or was cancelled is unchanged."""
+        """Carries on a run that was interrupted, failed or parked. Any other is unchanged."""
         async with self._holding(slug) as run:
             status = run.state.status
             can_answer = self._ask or (self._given_checks is not None and _asks_for_a_check(run))
@@ -136,15 +144,17 @@ class Runs:
         return self._workflow(workflow, to_run=False)
 
     def trust(self, workflow: str | os.PathLike[str]) -> Sequence[Path]:
-        """Lets the workflow run the repository's own files, as they are now, and returns those
-        that were not trusted yet. Until then, starting it raises UntrustedError.
+        """Trusts the repository's files that the workflow uses, as they are now.
+
+        Returns those that were not trusted yet. Until then, `start` raises UntrustedError.
         """
         return trust_workflow(_name_or_path(workflow), self.root)
 
     def load(self, slug: str) -> RunState:
-        """The run as it stands: interrupted if its process died, an expired question settled.
+        """Reads a run, without running any node.
 
-        Looking runs no node, and changes nothing of a run that is not trusted.
+        A run whose process died is marked as interrupted, and an expired question is settled. A run
+        that was cloned, moved or edited is returned as it is stored.
         """
         folder = self.folder(slug)
         return with_usage_so_far(self._settled(folder), folder.sessions)

@@ -1,4 +1,14 @@
-"""`${{ references }}` as values. There is one pass, so substituted text is never expanded."""
+"""Fills in `${{ references }}`. There is one pass, so substituted text is never expanded.
+
+The values come from a scope, which is a plain mapping:
+
+    inputs   `Workflow.bind_inputs(given)`
+    run      {"slug", "branch", "base", "verification"}; base is the commit that it started from
+    nodes    {id: {"status": "succeeded" | "skipped", "output": ...}}; a skipped output is None,
+             and so is any field of it. Inside a foreach, also the steps of the current item
+    item     inside a foreach; `index` counts the items from 0
+    output   in a guard: the answer being judged
+"""
 
 import json
 import re

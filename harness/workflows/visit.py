@@ -75,7 +75,7 @@ class ForeachItem:
     """Of the whole list."""
 
     def described(self) -> dict[str, JsonValue]:
-        """For an event. An object goes by its title or name, or else by its first text."""
+        """The item's number and a title, for an event. The title is its name or its first text."""
         fields = self.value if isinstance(self.value, dict) else {"title": self.value}
         texts = (fields.get("title"), fields.get("name"), *fields.values())
         title = next((x for x in texts if x and isinstance(x, str)), json.dumps(self.value))

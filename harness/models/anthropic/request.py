@@ -80,7 +80,7 @@ def encode_request(prompt: Prompt) -> EncodedRequest:
 
 
 def origin_of(settings: Mapping[str, Any]) -> str:
-    """Whose signatures these are. One endpoint may speak several APIs."""
+    """The key of this server's signatures in `opaque`. One endpoint may speak several APIs."""
     return f"{settings['endpoint']}/messages"
 
 

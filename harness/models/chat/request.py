@@ -62,7 +62,7 @@ def encode_request(prompt: Prompt) -> bytes:
 
 
 def origin_of(settings: Mapping[str, Any]) -> str:
-    """Whose opaque fields these are. A server that the user named is a provider of its own."""
+    """The key of this provider's fields in `opaque`. Each server that a user names has its own."""
     if settings["provider"] == "litellm":
         return f"litellm/{settings['model']}"
     named_by_user = settings["provider"] in ("openai", "compatible")
@@ -168,7 +168,7 @@ class _Dialect:
 
 
 def _as_sent(pieces: list[bytes], messages: Sequence[Message]) -> list[bytes]:
-    """From one piece for each message to the items of the request's list."""
+    """The items of the request's list of messages, made from each message's encoded piece."""
     _add_attachments_of_results(pieces, messages)
     return list(filter(None, pieces))
 
@@ -192,7 +192,7 @@ def _attachments_of(result: Message) -> bytes:
 
 
 def _alternating(pieces: list[bytes]) -> list[bytes]:
-    """For templates that refuse a user message after a result or after another user message."""
+    """Makes roles alternate, for templates that take a user message only after a reply."""
     kept = pieces[:1]
     for piece in pieces[1:]:
         if piece.startswith(_USER):

@@ -27,7 +27,7 @@ class PartialCall:
     """How many of the pieces listeners have heard. None until they have heard of the call."""
 
     def news(self, index: int, *, is_last: bool = False) -> Iterator[ToolCallDelta]:
-        """What listeners have not heard yet, unless a later piece may still change it."""
+        """The part of the call not yet reported, unless a later piece may still change it."""
         text = "".join(self.pieces[self._told :])
         is_placeholder = len(self.pieces) == 1 and text in ("{}", "null")
         in_mid_character = "\ud800" <= text[-1:] <= "\udbff"

@@ -1,4 +1,4 @@
-"""Telling from a reply's usage that the server cut the prompt, and answered without saying so."""
+"""Detects from a reply's usage that the server silently cut the prompt."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _REMEDY = (
 
 
 class CutPromptCheck:
-    """Holds what one server says that it read against what it was sent."""
+    """Compares the tokens that one server says it read with what it was sent."""
 
     def __init__(self, connection: Connection, may_cut_prompts: bool) -> None:
         self._connection = connection
@@ -59,7 +59,7 @@ class CutPromptCheck:
 
 
 def _ollama_cut(prompt: Prompt, read: int, window: int | None) -> bool:
-    """Ollama drops old messages until the rest fit, and halves a last one that doesn't."""
+    """Whether Ollama cut the prompt. It drops old messages, and halves an oversized last one."""
     least = fewest_tokens(prompt)
     if window is None:
         return _SMALLEST_WINDOW < read < 0.8 * least

@@ -1,4 +1,4 @@
-"""The way to a server as the environment sets it: which proxy, and which certificates to trust."""
+"""The proxy and the trusted certificates that the environment sets for a server."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A lower bound on a prompt's tokens, for any tokeniser, to hold a server's figures against."""
+"""A lower bound on a prompt's tokens for any tokeniser, to compare with a server's count."""
 
 from __future__ import annotations
 

@@ -42,7 +42,10 @@ class Assembly(Protocol):
     def add(self, chunk: Any, /) -> Iterable[Event]: ...
 
     def end(self, *, is_marked: bool, limit: int | None = None) -> Iterable[Event]:
-        """What was held back. `is_marked` if [DONE] came; `limit` is that of output tokens."""
+        """The events that were held back. `is_marked` says that [DONE] came.
+
+        `limit` is the request's limit of output tokens.
+        """
 
     def reply(self) -> Reply: ...
 
@@ -120,7 +123,7 @@ class StreamedModel(RemoteModel):
         return [] if at_its_makers else headers_from_variables(self._sdk_name)
 
     async def _drop_secrets_if_redirected(self, request: Any) -> None:
-        """The HTTP library does this for the Authorization header, and for no other."""
+        """Removes secret headers on a redirect. The HTTP library removes only Authorization."""
         import httpx2
 
         here, there = origin(str(httpx2.URL(self.connection.base_url))), origin(str(request.url))

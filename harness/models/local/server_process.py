@@ -1,7 +1,7 @@
-"""The process that holds llama.cpp. `local.py` runs this file as a script.
+"""The process that holds llama.cpp. `server.py` runs this file as a script.
 
-It reads one line of settings, writes one line once the model is loaded, and exits when its
-standard input closes. It imports nothing from Harness, so that it starts quickly.
+It reads one line of settings, writes one line once the model is loaded, and exits when its standard
+input closes. It imports nothing from Harness, so that it starts quickly.
 """
 
 import json

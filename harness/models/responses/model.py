@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, with nothing kept on the server."""
+"""The model that sends each request to chat completions or to the Responses API."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def encode_request(prompt: Prompt) -> bytes:
 
 
 def origin_of(settings: Mapping[str, Any]) -> str:
-    """Whose items these are. The same server's chat completions would refuse them."""
+    """The key of this server's items in `opaque`. Its chat completions would refuse them."""
     return f"{settings['endpoint']}/responses"
 
 

@@ -140,7 +140,7 @@ def _kind(item: Any) -> Any:
 
 
 def _to_send_back(item: dict[str, Any], reasoning: list[Any]) -> dict[str, Any]:
-    """Reasoning is kept with the item that it led to: the server takes them only as a pair."""
+    """The item's fields to keep, with its reasoning: the server takes them only together."""
     fields = {
         "phase": item.get("phase"),
         "reasoning": reasoning,

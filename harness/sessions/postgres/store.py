@@ -35,9 +35,11 @@ WHERE session = %(id)s AND position(%(marker)s IN line) > 0 ORDER BY number
 class PostgresStore(JournalStore):
     """Keeps sessions in the database at `dsn`, where it makes its tables on first use.
 
-    A writer that is silent for `lease` seconds can be replaced. A statement waits for an answer,
-    or is tried again, for `patience` seconds. All sessions share `connections`, and one more renews
-    their leases.
+    Args:
+        lease: Seconds of silence after which a writer can be replaced.
+        patience: Seconds for which a statement waits for an answer, or is retried after a lost
+            connection. A store's first connection is not retried.
+        connections: The size of the pool that all open sessions share. One more renews leases.
     """
 
     def __init__(
@@ -121,7 +123,7 @@ class PostgresStore(JournalStore):
         return folder_in(self._lines_with(id, WORKSPACE_MARKER))
 
     def _lines_with(self, id: str, marker: bytes) -> Iterator[bytes]:
-        """The server picks the few lines that can tell, so a listing fetches no whole journal."""
+        """The lines that hold the marker. The server picks them, so no whole journal is fetched."""
         rows = self._database.run(
             "Sessions can't be listed", _LINES_WITH, {"id": id, "marker": marker}
         )

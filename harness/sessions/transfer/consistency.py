@@ -79,7 +79,7 @@ def _turns(snapshot: RunSnapshot) -> Iterator[str]:
 
 
 def _views(snapshot: RunSnapshot) -> Iterator[str]:
-    """Parts are counted and never written out: runs of runs can double with each request."""
+    """The faults in the requests' views. Parts are only counted: expanding them is exponential."""
     length = len(snapshot.transcript)
     most_parts = 2 * (length + len(snapshot.blobs))
     sizes: list[int] = []

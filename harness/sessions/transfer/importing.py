@@ -123,7 +123,7 @@ def _from_journal(id: str, data: bytes) -> _Draft:
 
 
 def _distrusted(snapshot: RunSnapshot, repairs: Counter[str]) -> RunSnapshot:
-    """The snapshot without what a file can't vouch for, in its sub-agents too."""
+    """The snapshot without stored approvals and previews, which a file could have forged."""
     calls = dict(snapshot.calls)
     for id, state in snapshot.calls.items():
         # A yes that came in a file is nobody's here: today's policy must see the call again.

@@ -59,7 +59,7 @@ class RepairedTranscript:
         return RunSnapshot().model_copy(update={"transcript": self.transcript, "turns": turns})
 
     def boundary(self, index: int) -> int:
-        """The last safe cut that has only messages from before this index before it."""
+        """Where to cut the repaired transcript to keep only messages from before this old index."""
         position = 0
         for group in self._groups:
             if group.last_index >= index:
@@ -109,8 +109,11 @@ class RepairedTranscript:
 
 
 def turns_from(start: int, transcript: Sequence[Message], asked: bool = False) -> tuple[Turn, ...]:
-    """Ended turns that cover the transcript from this position. Each user message begins one,
-    with the instructions just before it, except the first unless something was `asked` before."""
+    """Ended turns that cover the transcript from the position `start`.
+
+    Each user message begins a turn, which includes the instructions just before it. The first one
+    joins the turn at `start`, unless `asked` says that this turn already has its request.
+    """
     starts, after_conversation = [start], start
     for position, message in enumerate(transcript[start:], start):
         if _is_request(message):

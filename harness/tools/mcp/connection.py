@@ -139,7 +139,7 @@ class _Connection:
             _call_statuses.reset(token)
 
     async def still_works(self) -> bool:
-        """Tells a refused call from a forgotten session, for which servers have no common word."""
+        """Asks whether the server still knows our session, since no standard error says so."""
         if self.server.url and self.client:
             try:
                 await self.client.list_tools()

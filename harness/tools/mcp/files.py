@@ -242,7 +242,7 @@ def _server(name: str, given: Any, variables: Variables, cwd: Path | None) -> Mc
 
 
 def _describes_tools(tools: Any) -> bool:
-    """Some files keep notes on a server's tools under the key that others choose tools with."""
+    """Whether "tools" holds notes on the server's tools, as in some files, and not a choice."""
     if isinstance(tools, list):
         return any(isinstance(each, dict) for each in tools)
     return isinstance(tools, dict | bool)

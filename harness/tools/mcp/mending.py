@@ -1,4 +1,4 @@
-"""Mends what servers send against the protocol, where the SDK would refuse all for one part."""
+"""Repairs answers that break the protocol, which the SDK would refuse whole for one bad part."""
 
 from __future__ import annotations
 

@@ -170,7 +170,7 @@ async def _close_all(links: list[ServerLink]) -> None:
 
 
 def _names(pairs: list[tuple[str, str]]) -> list[str]:
-    """Names that providers take. No order decides them, since stored calls must find them again."""
+    """Tool names that providers take. They ignore order, so that stored calls find them again."""
     plain = [re.sub(r"[^a-zA-Z0-9_-]|^(?=[0-9-])", "_", "__".join(pair)) for pair in pairs]
     counts = Counter(plain)
     return [

@@ -1,4 +1,7 @@
-"""The `${...}` references of an MCP file, as Claude Code, Cursor and VS Code write them."""
+"""The `${...}` references of an MCP file, as Claude Code, Cursor and VS Code write them.
+
+A reference is either replaced or refused, and never reaches a server. `$NAME` is left as it is.
+"""
 
 from __future__ import annotations
 

@@ -1,24 +1,8 @@
 """A workflow file as frozen data. Times are in milliseconds.
 
-`loading.load_workflow(name_or_path, root, capabilities=...) -> Workflow` gives one that has passed
-the static checks. It holds its prompts and round-trips through JSON, so a run can keep its own.
-
-Fields marked "template" may hold `${{ references }}`. From `substitution`:
-
-    substitute(template, scope) -> JsonValue    a lone reference keeps its type
-    substitute_text(template, scope) -> str     anything but text is written as JSON
-    substitute_argv(command, scope) -> list[str]
-    holds(condition, scope) -> bool
-    rejection(guards, scope) -> str | None      the feedback of the guards that fail
-
-A scope is a plain mapping:
-
-    inputs   `Workflow.bind_inputs(given)`
-    run      {"slug", "branch", "base", "verification"}; base is the commit that it started from
-    nodes    {id: {"status": "succeeded" | "skipped", "output": ...}}; a skipped output is None,
-             and so is any field of it. Inside a foreach, also the steps of the current item
-    item     inside a foreach; `index` counts the items from 0
-    output   in a guard: the answer being judged
+`loader.load_workflow` gives one that has passed the static checks. It holds its prompts and
+round-trips through JSON, so a run can keep its own copy. Fields marked "template" may hold `${{
+references }}`, which `substitution` fills in.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Tells an agent's work from a build's leavings among the ignored files, and rejects the work.
+"""Rejects an attempt in which an agent wrote a file that git ignores. Build output is allowed.
 
 A validator would see such a file and approve, and the commit would then lack it.
 """
@@ -65,7 +65,7 @@ def _in_dependency_trees(top: Path, paths: set[str]) -> set[str]:
 
 
 def _source_named_in(commands: Collection[str], top: Path, paths: set[str]) -> set[str]:
-    """Files that a command names and that look like tracked ones. It doesn't say what it wrote."""
+    """Guesses what the commands wrote: the files that they name, with a tracked file's suffix."""
     if not (commands and paths):
         return set()
     words = {word for command in commands for word in re.findall(r"[\w.@+-]+", command)}

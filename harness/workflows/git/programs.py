@@ -94,5 +94,5 @@ class Git:
 
 
 def as_bytes(text: str) -> bytes:
-    """A model's text without what git and command lines can't carry."""
+    """Encodes a model's text for git, without NULs or lone surrogates."""
     return text.replace("\0", "").encode(errors="replace")

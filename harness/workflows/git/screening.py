@@ -67,7 +67,7 @@ def screen(
 
 
 def _objection(path: str, size: int, hooks: Sequence[str]) -> tuple[str, str] | None:
-    """What to name, which for a dependency tree is its folder, and why."""
+    """The path to report, and why it is rejected. A dependency tree is reported by its folder."""
     parts = PurePosixPath(path).parts
     for depth, folder in enumerate(parts[:-1], start=1):
         if folder in DEPENDENCY_FOLDERS:
@@ -82,7 +82,7 @@ def _objection(path: str, size: int, hooks: Sequence[str]) -> tuple[str, str] | 
 
 
 def _new_secret(git: Git, path: str, file: Path) -> tuple[str, str] | None:
-    """A secret that the file adds. One that the repository has already is no news."""
+    """A secret that the file adds. One that the repository already has doesn't count."""
     if file.is_symlink() or not file.is_file():
         return None
     text = file.read_bytes().decode(errors="replace")

@@ -57,7 +57,7 @@ def only_copies(checkout: Checkout) -> list[str]:
 
 
 def release_keeping_work(checkout: Checkout, *, may_resume: bool) -> str:
-    """Releases the checkout whatever it holds, and says what the user would otherwise miss."""
+    """Releases the checkout after copying any uncommitted work, and returns a note for the user."""
     if checkout.isolation == "inline":
         said = _what_changed(checkout)
         if not may_resume:
@@ -99,7 +99,7 @@ def _drop_needless_copies(checkout: Checkout) -> None:
 
 
 def _within_limits(stamps: Mapping[str, Stamp]) -> Iterator[str]:
-    """The files that fit the limits, those near the top first, where a person's own are."""
+    """The files that fit the limits, those near the top first, since people keep theirs there."""
     files, room = MAX_IGNORED_FILES, MAX_IGNORED_BYTES
     for name in sorted(stamps, key=lambda name: (name.count("/"), stamps[name][0], name)):
         if files and (size := stamps[name][0]) <= room:

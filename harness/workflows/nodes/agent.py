@@ -34,7 +34,11 @@ async def perform(node: AgentNode, visit: Visit) -> Ending:
 
 
 async def _what_must_not_change(node: AgentNode, visit: Visit) -> git.ChangeSet | None:
-    """A validator's ChangeSet, or for any other reader the files as it first found them."""
+    """The files that a read-only agent must leave as they are. None for an agent that writes.
+
+    For a validator they are the ChangeSet under review. For any other reader they are the files as
+    its attempt first found them.
+    """
     state = visit.run.state
     assert state.baseline
     if node.access == "write":

@@ -38,7 +38,7 @@ class Toolchain:
 
     @classmethod
     def of(cls, root: Path) -> Self:
-        """Tracked files don't count: a clone must not choose what a sandbox shows."""
+        """Finds a checkout's tools. Tracked files are skipped, so a clone can't choose any."""
         found = [root / name for name in Git(root).fields("ls-files", "--others", "--directory")]
         environments = [
             path
@@ -146,7 +146,7 @@ class Toolchain:
         return path.is_relative_to(self.root) and not any(map(path.is_relative_to, self.installed))
 
     def _is_private(self, path: Path) -> bool:
-        """A PATH may name a folder that holds the user's home, or the checkout."""
+        """Whether the folder holds the user's home or the checkout, as one on a PATH may."""
         return any(each.is_relative_to(path.resolve()) for each in (Path.home(), self.root))
 
 

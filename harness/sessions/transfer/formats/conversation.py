@@ -37,7 +37,7 @@ def conversation_of(
     about: Mapping[str, Any] | None = None,
     left_out: Mapping[str, int] | None = None,
 ) -> ParsedConversation:
-    """`about` goes to the metadata, and `left_out` is reported with the repairs."""
+    """Builds a conversation. `about` goes to the metadata, and `left_out` to the report."""
     repaired = RepairedTranscript(messages)
     repaired.repairs.update(left_out or {})
     repaired.repairs["messages with parts that are stored but never sent"] = sum(
@@ -61,7 +61,7 @@ def joined_replies(messages: Iterable[Message]) -> list[Message]:
 
 
 def _continues(before: Message, piece: Message) -> bool:
-    """Text after a call is a new reply, though the call's result is missing."""
+    """Whether the piece belongs to the reply before it. Text after a call starts a new reply."""
     return before.role == piece.role == "assistant" and not (before.tool_calls and piece.text)
 
 
@@ -118,7 +118,7 @@ def at(where: str) -> Iterator[None]:
 
 
 def has_words(value: Any) -> bool:
-    """It holds more than ids, names and numbers."""
+    """Whether the value holds prose, and not only ids, names and numbers."""
     text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)
     return " " in text or not text.isascii()
 

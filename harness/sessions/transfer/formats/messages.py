@@ -105,7 +105,7 @@ def _decoded(data: Chat) -> Message:
 
 
 def _as_openai_call(call: Any) -> Any:
-    """From Go's spelling too."""
+    """The call in OpenAI's shape, also if it is flat or capitalised, as Go programs write it."""
     if not isinstance(call, Mapping):
         return call
     call = lowered(call)
