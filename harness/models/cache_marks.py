@@ -13,7 +13,10 @@ CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 def wants_marks(settings: Mapping[str, Any]) -> bool:
-    """A `cache_control` setting has the server place its own mark or, as None, turns them off."""
+    """Whether to add marks.
+
+    With a `cache_control` setting the server places its own, or, if that is None, there are none.
+    """
     return "cache_control" not in given_fields(settings)
 
 
