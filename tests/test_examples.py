@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import FileStore, RunSnapshot
+from tests.support.doc_pages import README, python_blocks
 from tests.support.pdfs import pdf
 from tests.support.servers import Call, Say
 
@@ -69,6 +70,22 @@ def test_a_message_delivered_again_gets_its_own_answer_and_runs_nothing(server):
     assert len(server.requests) == 3
     with closing(sqlite3.connect("todos.db")) as db:
         assert db.execute("SELECT user, text FROM todos").fetchall() == [("user1", "milk")]
+
+
+def test_the_readmes_program_goes_on_after_a_kill_and_books_once(server):
+    [block] = python_blocks(README)
+    program = [sys.executable, "-c", block.content]
+    held = Say("Never finished.", hold=threading.Event())
+    server.reply(Call("book_hotel", {"city": "Oslo"}), held, "You have room 12.")
+    with subprocess.Popen(program, stdout=subprocess.PIPE, text=True) as first:
+        try:
+            server.wait_for(2)
+        finally:
+            first.kill()
+        assert first.stdout.read() == "Booking in Oslo\n"
+    again = subprocess.run(program, capture_output=True, text=True, check=True)
+    assert again.stdout.startswith("You have room 12.\n")
+    assert server.requests[2] == server.requests[1]
 
 
 def test_the_agents_progress_survives_a_kill(server):

@@ -17,6 +17,7 @@ from harness.server import create_app
 from harness.testing import ScriptedModel
 from harness.tools import Toolkit, file_tools, recall, shell_tool, web_tools
 from harness_cli.chat.commands import COMMANDS
+from tests.support import api_reference
 from tests.support.command_reference import REFERENCE, command_reference, commands, path_of
 from tests.support.doc_pages import DOCS, README, ROOT, blocks_in, code_spans, python_blocks
 from tests.support.public_names import (
@@ -29,6 +30,7 @@ from tests.support.public_names import (
 )
 
 MANUAL = [README, *(page for page in DOCS if page.parent.name in ("guides", "reference"))]
+MANUAL = [page for page in MANUAL if page != api_reference.REFERENCE]
 
 # The docs call an object of these classes by one name throughout.
 RECEIVERS = {
@@ -223,3 +225,8 @@ def test_the_routes_that_the_docs_name_exist(store):
 def test_the_command_reference_is_what_help_prints():
     update = "Run: python -m tests.support.command_reference"
     assert REFERENCE.read_text("utf-8") == command_reference(), update
+
+
+def test_the_python_reference_is_what_the_docstrings_say():
+    update = "Run: python -m tests.support.api_reference"
+    assert api_reference.REFERENCE.read_text("utf-8") == api_reference.api_reference(), update

@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+from importlib.metadata import version
 
 import pytest
 
@@ -47,7 +48,7 @@ def test_a_mistyped_command_is_no_prompt_unless_it_follows_two_dashes(
 
 
 def test_the_version_is_printed(command):
-    assert command("--version").stdout == "harness 0.1.0\n"
+    assert command("--version").stdout == f"harness {version('harness')}\n"
 
 
 @both_layouts
