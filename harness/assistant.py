@@ -44,7 +44,7 @@ class Assistant(Closeable):
         policy: A dict adjusts the defaults, and a Policy replaces them.
         approver: With None, a question leaves the turn waiting for `resume`.
         session: The id under which the conversation is kept in `store`, by default the user's.
-        options: Any other of Runner's. Toolkit describes the rest.
+        options: Passed to the Runner. For the arguments that are not listed here, see Toolkit.
     """
 
     def __init__(
@@ -116,7 +116,7 @@ class Assistant(Closeable):
         self._handlers.append((Event if event == "*" else event, handler))
 
     async def run(self, prompt: Messages, **options: Unpack[TurnOptions]) -> str:
-        """Run a turn, and give its answer. One that waits has none yet.
+        """Run a turn and return its answer, which is empty if the turn waits.
 
         An answer that is cut off or filtered raises IncompleteAnswerError, which has its `text`.
         """
@@ -143,7 +143,8 @@ class Assistant(Closeable):
     def run_stream(
         self, prompt: Messages, **options: Unpack[TurnOptions]
     ) -> AsyncGenerator[AnyEvent, None]:
-        """`run` as events, the last of which holds the snapshot. Closing it cancels."""
+        """Run a turn and give its events. The last holds the snapshot. Closing the stream cancels
+        the turn."""
         return stream_events(
             lambda hear: self.run(prompt, **options | {"on_event": hear}), options.get("on_event")
         )
@@ -166,6 +167,7 @@ class Assistant(Closeable):
         return iterate_sync(self.run_stream(prompt, **options))
 
     async def aclose(self) -> None:
+        """Kill the commands that the model left running, and close the Runner."""
         await self._toolkit.aclose()
         await self.runner.aclose()
 

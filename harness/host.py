@@ -57,7 +57,7 @@ class HostResumeOptions(CallOptions, ResumeOptions, total=False):
 
 
 class TurnSetup(NamedTuple):
-    """What one session's turn runs with."""
+    """The Runner and instructions for one session's turn. `Host.setup_for` returns it."""
 
     runner: Runner
     system: str | None = None
@@ -100,7 +100,8 @@ class Host(Closeable):
     def stream(
         self, id: str, messages: Messages, **options: Unpack[SendOptions]
     ) -> AsyncGenerator[AnyEvent, None]:
-        """`send` as events. The turn goes on if the reader leaves: `cancel` stops it."""
+        """Run a turn as `send` does, and give its events. The turn goes on if the reader leaves,
+        until `cancel` stops it."""
         return _events_of(partial(self._start_send, id, messages), options)
 
     async def resume(
@@ -112,7 +113,8 @@ class Host(Closeable):
     def stream_resume(
         self, id: str, approvals: Approvals | None = None, **options: Unpack[HostResumeOptions]
     ) -> AsyncGenerator[AnyEvent, None]:
-        """`resume` as events. The turn goes on if the reader leaves: `cancel` stops it."""
+        """Finish a turn as `resume` does, and give its events. The turn goes on if the reader
+        leaves, until `cancel` stops it."""
         return _events_of(partial(self._start_resume, id, approvals), options)
 
     async def drive(self, id: str, agent: Agent, **options: Unpack[CallOptions]) -> RunSnapshot:
@@ -140,7 +142,7 @@ class Host(Closeable):
     async def revise(
         self, id: str, change: Callable[[RunSnapshot], RunSnapshot], *, wait: float | None = None
     ) -> RunSnapshot:
-        """Store a change that is no turn, such as one that `edit_summary` makes."""
+        """Store `change(snapshot)` without running a turn, as for `edit_summary`."""
 
         async def revise(snapshot: RunSnapshot, given: dict[str, Any]) -> RunSnapshot:
             if (changed := await call_in_callers_thread(change, snapshot)) is not snapshot:
@@ -164,7 +166,8 @@ class Host(Closeable):
         await _stop(self._calls.copy())
 
     async def setup_for(self, snapshot: RunSnapshot, *, resuming: bool) -> TurnSetup:
-        """What this session's next turn runs with, or its open one. A subclass may choose."""
+        """Choose the Runner and instructions for a session's turn. Override it to vary them by
+        session. `resuming` is true if the turn has already begun."""
         return TurnSetup(self.runner, self.system)
 
     def send_sync(self, id: str, messages: Messages, **options: Unpack[SendOptions]) -> RunSnapshot:

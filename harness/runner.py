@@ -171,7 +171,7 @@ class Runner(Closeable):
         )
 
     def with_system(self, system: str) -> Self:
-        """This Runner with a front's `system` text after its instructions, and in place of the
+        """A copy of this Runner with `system` after its instructions, and in place of the
         transcript's leading system message. The two share their models."""
         step, other = self._loop.model_step, copy(self)
         step = replace(step, instructions=replace(step.instructions, system=system))
@@ -188,8 +188,12 @@ class Runner(Closeable):
     def as_tool(
         self, name: str, description: str, *, output: Any = None, **options: Unpack[ToolOptions]
     ) -> Tool:
-        """This Runner as a sub-agent: a tool that takes a `task`, and gives its answer, as JSON of
-        the type `output` if there is one. Its state is kept in the snapshot of whoever calls it."""
+        """Make this Runner a sub-agent: a tool that takes a `task` and returns the answer.
+
+        With `output`, the answer is JSON of that type. The sub-agent's state is kept in its
+        caller's snapshot. It takes a tool's options, apart from `timeout`, `idempotent` and
+        `external`.
+        """
         return SubAgent.of(self._loop, name, description, output, options)
 
     async def run_turn(
@@ -221,13 +225,15 @@ class Runner(Closeable):
     async def compact(
         self, snapshot: RunSnapshot, focus: str | None = None, **hooks: Unpack[Hooks]
     ) -> RunSnapshot:
-        """Run the middleware now, without a turn."""
+        """Run the middleware without a turn, so that AutoCompact summarises now. `focus` says what
+        the summary should keep."""
         return await self._loop.compact(RunningTurn(snapshot, **hooks), focus)
 
     def stream_turn(
         self, snapshot: RunSnapshot, messages: Messages, **options: Unpack[TurnOptions]
     ) -> AsyncGenerator[AnyEvent, None]:
-        """`run_turn` as events, the last of which holds the snapshot. Closing it cancels."""
+        """Run a turn and give its events. The last holds the snapshot. Closing the stream cancels
+        the turn."""
         return stream_events(
             lambda hear: self.run_turn(snapshot, messages, **options | {"on_event": hear}),
             options.get("on_event"),
@@ -239,7 +245,7 @@ class Runner(Closeable):
         approvals: Approvals | None = None,
         **options: Unpack[ResumeOptions],
     ) -> AsyncGenerator[AnyEvent, None]:
-        """`resume` as events, the last of which holds the snapshot. Closing it cancels."""
+        """Finish a turn as `resume` does, and give its events as `stream_turn` does."""
         return stream_events(
             lambda hear: self.resume(snapshot, approvals, **options | {"on_event": hear}),
             options.get("on_event"),

@@ -44,6 +44,7 @@ class ScriptedModel(Model):
         self._then = then
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
+        """Give the script's next reply."""
         self.prompts.append(prompt)
         if problem := view_problem(prompt.messages):
             raise ModelError(f"A provider would refuse this request: {problem}.")

@@ -16,7 +16,7 @@ _Attached = Literal["images", "files"]
 
 
 class AnswerProblem(StrEnum):
-    """Why an ended turn's answer can't be taken at face value. The first that applies is given."""
+    """Why a turn's answer is incomplete or doubtful. If several apply, the first is given."""
 
     CUT = "cut"
     FILTERED = "filtered"
@@ -28,6 +28,7 @@ class AnswerProblem(StrEnum):
 
     @property
     def description(self) -> str:
+        """The problem in a sentence, to show to a person."""
         return _DESCRIPTIONS[self]
 
     @property

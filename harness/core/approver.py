@@ -26,6 +26,7 @@ class Approver:
     def approve(
         self, call: PendingCall, ctx: ToolContext[Any]
     ) -> bool | Approval | Awaitable[bool | Approval]:
+        """Decide on one call. Return True, False, or an Approval with a reason."""
         from .messages import Approval
 
         return Approval(False, "it needs an approval, and nobody is there to give one")

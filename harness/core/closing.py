@@ -12,9 +12,11 @@ class Closeable(ABC):
     """Gives a class with `aclose` its blocking twin, and makes it a context manager."""
 
     @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Release what it holds."""
 
     def close(self) -> None:
+        """The blocking form of `aclose`. A `with` block calls it for you."""
         run_sync(self.aclose())
 
     def __enter__(self) -> Self:

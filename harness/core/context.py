@@ -44,9 +44,10 @@ class ContextServices(Protocol):
 
 @dataclass(slots=True)
 class Context(Generic[State]):
-    """One middleware's window on one session, for one request.
+    """What a middleware is given beside the messages: the session, the budget and the request.
 
-    Annotate it as `Context[State]`, and a type checker knows the fields of `state`.
+    Annotate it as `Context[State]`, and a type checker knows the fields of `state`. Setting an
+    attribute that it doesn't have raises, so that a slip such as `ctx.model = ...` is seen.
     """
 
     state: State
@@ -54,14 +55,19 @@ class Context(Generic[State]):
     request: RequestDraft
     """The model, tools and settings that will be sent. Change them here."""
     transcript: Sequence[Message]
+    """The whole session, whatever earlier middleware dropped."""
     turns: Sequence[Turn]
     deps: Any
     metadata: Mapping[str, Any]
+    """A copy of the snapshot's metadata."""
     reason: Reason
+    """Why the middleware runs: for a "request", after an "overflow", or "manual" in
+    `Runner.compact`, whose view is not sent."""
     focus: str | None
     """What a manual compaction was asked to keep."""
     refused: Refusable | None
-    """What the model has just refused, if that is why the request is shaped again."""
+    """What the model has just refused, such as "images" or "tools". If middleware now changes the
+    request, it is sent again."""
     scratch: dict[str, Any]
     """This middleware's own, until the turn ends or stops. Never stored."""
     _author: str = field(repr=False)
@@ -109,6 +115,7 @@ class Context(Generic[State]):
         return max(self._services.room() - self.overhead, 1)
 
     def count_tokens(self, messages: Iterable[Message]) -> int:
+        """The size of these messages in tokens, to compare with `budget`."""
         return self._services.meter()(messages)
 
     @property
@@ -129,6 +136,7 @@ class Context(Generic[State]):
         return in_turn or message.position == self.request_start
 
     def emit(self, event: Event) -> None:
+        """Send an event to the turn's listeners."""
         self._services.emit(event)
 
     async def complete(
@@ -138,10 +146,11 @@ class Context(Generic[State]):
         *,
         tools: bool = False,
     ) -> Message:
-        """A model's reply to these messages, without middleware. It is on record.
+        """Ask a model for a reply to these messages, without middleware.
 
-        `tools=True` offers the turn's tools, which begin its cached prefix. Calls are never run.
-        A reply that is cut off or filtered raises IncompleteAnswerError.
+        The request is counted and recorded, so a resumed turn doesn't make it again. `tools=True`
+        offers the turn's tools, so that the provider's prompt cache applies, but calls are never
+        run. A reply that is cut off or filtered raises IncompleteAnswerError.
         """
         view = [Message.user(messages)] if isinstance(messages, str) else list(messages)
         return await self._services.complete(self._author, view, model, tools)
@@ -151,7 +160,9 @@ class ContextMiddleware:
     """Shapes a request: its messages, and through `ctx.request` its model, tools and settings.
 
     It never changes the transcript, and holds configuration only. What it remembers of a session
-    goes in a nested pydantic class named `State`.
+    goes in a nested pydantic class named `State`, with a default for each field. Stored state that
+    no longer validates is set aside and reset, with a Notice. The state of a middleware that is no
+    longer configured is kept.
     """
 
     id: str
@@ -170,5 +181,5 @@ class ContextMiddleware:
     def context(
         self, messages: list[Message], ctx: Context
     ) -> Sequence[Message] | Awaitable[Sequence[Message]]:
-        """The view to send in place of `messages`. Sync or async."""
+        """Return the messages to send in place of `messages`. It may be async."""
         return messages

@@ -103,7 +103,8 @@ class Retrying(Event):
 
 @dataclass(frozen=True)
 class RequestFinished(Event):
-    """`message` is the reply as it joined the transcript. Failures and summaries have none."""
+    """A request has ended. `message` is the reply as it joined the transcript. A failure, a summary
+    or a rejected answer has none."""
 
     type: ClassVar[Literal["request_finished"]] = "request_finished"
     index: int
@@ -166,7 +167,13 @@ class Compacted(Event):
 
 @dataclass(frozen=True)
 class Notice(Event):
-    """Something that a person should know and that stops nothing. `code` names its kind."""
+    """Something that a person should know, and that doesn't stop the turn.
+
+    `code` names its kind. "answer_problem" is an Assistant's doubtful answer, "reply_rejected" a
+    check's rejection, and "state_reset" a middleware's invalid state. A code that ends in
+    "_left_out" or "_refused" names what the model would not take. "prompt_cut" means that the
+    server seems to have cut the prompt. "injection" and "workspace" are a Toolkit's warnings.
+    """
 
     type: ClassVar[Literal["notice"]] = "notice"
     code: str
@@ -181,7 +188,7 @@ class TurnFinished(Event):
     snapshot: RunSnapshot
 
     def to_json(self) -> dict[str, Any]:
-        """How the turn stands, in place of the whole snapshot."""
+        """The event as JSON, with the turn's outcome in place of the whole snapshot."""
         return self._source_json() | answer_json(self.snapshot)
 
 

@@ -45,6 +45,7 @@ class Image(Record):
 
     @classmethod
     def from_bytes(cls, data: bytes, media_type: str = "image/png") -> Image:
+        """Make a picture from the content of a file of this media type."""
         if media_type not in IMAGE_SIGNATURES:
             raise ConfigError(f"Models don't read {media_type}. Use PNG, JPEG, GIF or WebP.")
         if len(data) > MAX_IMAGE_BYTES:
@@ -130,8 +131,10 @@ class Message(Record):
     pinned: bool = False
     """No built-in middleware drops, clears or clips it."""
     interrupted: bool = False
+    """Whether it was stopped before its end."""
     time: datetime | None = None
     position: int | None = None
+    """Its index in the transcript, or None for a message that is not in it."""
     files: tuple[File, ...] = ()
     """PDFs. A text file that is given here goes into `text`, and a picture into `images`."""
 
@@ -163,16 +166,19 @@ class Message(Record):
 
     @classmethod
     def system(cls, text: str) -> Message:
+        """Make a system message, which holds instructions."""
         return cls("system", text)
 
     @classmethod
     def developer(cls, text: str) -> Message:
+        """Make a developer message, which is OpenAI's newer role for instructions."""
         return cls("developer", text)
 
     @classmethod
     def user(
         cls, text: str, *, images: Iterable[Image] = (), files: Iterable[File] = ()
     ) -> Message:
+        """Make a user's message, with any pictures and files."""
         return cls("user", text, images=tuple(images), files=tuple(listed("files", files)))
 
     def with_text(self, text: str) -> Message:
@@ -180,11 +186,17 @@ class Message(Record):
         return replace(self, text=text, uncut="")
 
     def pin(self) -> Message:
-        """The same message, pinned: built-in middleware keeps it in the view, word for word."""
+        """The same message, pinned: built-in middleware keeps it in the view, word for word.
+
+        A pin is stored with a message that you send. One that a middleware sets lasts for that
+        request. The calls and results that belong with a pinned message stay too, but may be
+        cleared or clipped.
+        """
         return self if self.pinned else self.memo("pinned", lambda _: replace(self, pinned=True))
 
     @property
     def is_instruction(self) -> bool:
+        """Whether it is a system or developer message."""
         return self.role in ("system", "developer")
 
     @property
@@ -194,6 +206,7 @@ class Message(Record):
 
     @property
     def is_empty(self) -> bool:
+        """Whether it has no text, calls, pictures or files."""
         return not (self.tool_calls or self.images or self.files or self.text.strip())
 
 

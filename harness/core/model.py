@@ -19,7 +19,7 @@ IDENTITY_SETTINGS = ("provider", "endpoint", "model")
 
 @dataclass(frozen=True)
 class Prompt:
-    """All that a request is encoded from. Each part of it is on record before it is sent."""
+    """What a model is asked: messages, tools and settings. All are recorded before it is sent."""
 
     messages: Sequence[Message]
     tools: tuple[ToolSpec, ...] = ()
@@ -66,12 +66,14 @@ class Model(Protocol):
 
 
 class MinimalModel(Protocol):
-    """Any object with these two is taken as a Model, with the defaults for what it lacks."""
+    """The least that a model needs. A Runner fills in the rest with Model's defaults."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that is recorded with each request."""
 
-    async def reply(self, prompt: Prompt, emit: Emit) -> Reply: ...
+    async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
+        """Make one attempt at a reply. Raise ModelError if it fails."""
 
 
 def with_defaults(model: MinimalModel) -> Model:

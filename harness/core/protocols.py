@@ -22,20 +22,21 @@ class TokenCounter(Protocol):
     def name(self) -> str:
         """Counts are remembered under this name."""
 
-    def count(self, text: str) -> int: ...
+    def count(self, text: str) -> int:
+        """The number of tokens in the text."""
 
 
 class Gate(Protocol):
-    """What each call passes before it runs."""
+    """Decides whether each call runs, needs an approval or is denied. Policy is one."""
 
     def check(
         self, call: ToolCall, own: Verdict | None, ctx: ToolContext[Any]
     ) -> Verdict | Awaitable[Verdict]:
-        """`own` is what the tool's guard said of the call, if it has one."""
+        """Give a verdict on the call. `own` is that of the tool's guard, if it has one."""
 
 
 class Guardrail(Protocol):
-    """What looks over a turn whenever a reply's calls have their results."""
+    """Reviews a turn each time that a reply's calls have their results, and may halt it."""
 
     def review(self, messages: Sequence[Message], tools: Mapping[str, Tool]) -> str | None:
         """A warning for the model, or None. Raises GuardrailError to halt the turn."""
@@ -56,7 +57,8 @@ class Session(Protocol):
     """The one writer of a stored session, from entering `with` or `async with` to leaving it."""
 
     @property
-    def id(self) -> str: ...
+    def id(self) -> str:
+        """The id that it is stored under."""
 
     @property
     def snapshot(self) -> RunSnapshot:
@@ -81,7 +83,8 @@ class Store(Protocol):
     def load(self, id: str) -> RunSnapshot:
         """The last checkpoint, with no lock."""
 
-    def delete(self, id: str) -> None: ...
+    def delete(self, id: str) -> None:
+        """Delete a session for good."""
 
     def fork(
         self, id: str, new_id: str, turn: int | None = None, *, before: int | None = None

@@ -54,6 +54,7 @@ class Record(_Memoised):
     unknown: dict[str, Any] | None = field(default=None, kw_only=True, repr=False, hash=False)
 
     def to_json(self) -> dict[str, Any]:
+        """Its stored form, in JSON's own types."""
         return self.json_without(None)
 
     def json_without(self, omitted: str | None) -> dict[str, Any]:

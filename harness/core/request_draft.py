@@ -27,8 +27,13 @@ class _Settings(dict[str, Any]):
 
 
 class RequestDraft:
-    """The model, tools and settings of one request. It starts from the Runner's configuration,
-    and what it ends as is sent and recorded."""
+    """The `model`, `tools` and `settings` of one request, for middleware to change.
+
+    It starts from the Runner's configuration, and what it ends as is sent and recorded. `tools` may
+    hold any of the Runner's, and a call to one that was not offered is never run. In `settings`,
+    "tool_choice" is "auto", "none", "required" or a tool's name, and other keys are sent as fields
+    of the request.
+    """
 
     __slots__ = ("_is_fallback", "_model", "_model_named", "settings", "tools")
 
@@ -49,7 +54,7 @@ class RequestDraft:
     @property
     def model(self) -> Model:
         """Set it to a name or a Model. The new model brings its own settings, and those that were
-        changed in this draft stay. A fallback stays too: the chosen model is out of reach."""
+        changed in this draft stay. While a fallback is being tried, setting it has no effect."""
         return self._model
 
     @model.setter
@@ -65,8 +70,10 @@ class RequestDraft:
         self.settings.update(changed)
 
     def check(self, registered: Mapping[str, Tool] | None) -> None:
-        """Raises ValueError unless the record will be true, and a restart can run the calls.
-        With no `registered` tools, as in a replay, any may be offered."""
+        """Raise ValueError if middleware left a draft that can't be recorded or resumed.
+
+        With no `registered` tools, as in a replay, any may be offered.
+        """
         if not isinstance(self.tools, list | tuple) or not isinstance(self.settings, dict):
             raise ValueError("ctx.request.tools must be a list, and ctx.request.settings a dict")
         for tool in self.tools:

@@ -25,7 +25,7 @@ class ToolSpec(Record):
 
 @dataclass(frozen=True, slots=True)
 class Setup(Record):
-    """What many requests share. A request names it by digest, so it is stored once."""
+    """The model, settings and tools of a request. Requests share it, so it is stored once."""
 
     model: str
     settings: dict[str, Any] = field(hash=False)
@@ -37,6 +37,7 @@ class Setup(Record):
 
     @property
     def digest(self) -> str:
+        """The hash under which it is stored."""
         return next(reversed(self.blobs()))
 
 
@@ -59,7 +60,7 @@ class Change(Record):
 
 @dataclass(frozen=True, slots=True)
 class Request(Record):
-    """One request. `RunSnapshot.sent` gives its messages."""
+    """The record of one request to a model. `RunSnapshot.sent` gives its messages."""
 
     setup: Setup
     view: tuple[Part, ...]
@@ -83,15 +84,19 @@ class Request(Record):
 
     @property
     def model(self) -> str:
+        """The name of the model that was asked."""
         return self.setup.model
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The settings that were sent, such as the temperature."""
         return self.setup.settings
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
+        """The tools that were offered."""
         return self.setup.tools
 
     def to_json(self) -> dict[str, Any]:
+        """Its stored form, which names the setup by digest."""
         return self.json_without("setup") | {"setup": self.setup.digest}

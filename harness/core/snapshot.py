@@ -77,6 +77,7 @@ class CallState(Record):
 
     @property
     def started(self) -> bool:
+        """Whether its tool has begun to run."""
         return self.key is not None
 
     @property
@@ -86,6 +87,7 @@ class CallState(Record):
 
     @property
     def awaits_result(self) -> bool:
+        """Whether it is an external tool's call that still waits for its result."""
         return self.handed_out_at is not None and self.result is None
 
 
@@ -103,6 +105,7 @@ class PendingCall(ToolCall):
 
     @classmethod
     def if_waiting(cls, call: ToolCall, state: CallState, path: CallPath) -> PendingCall | None:
+        """The call as a PendingCall, or None if its state shows that it isn't waiting."""
         if not (since := state.handed_out_at or state.asked_at):
             return None
         made = partial(cls, id_in_tree(path, call.id), call.name, call.arguments, asked_at=since)
@@ -119,8 +122,10 @@ class RunSnapshot(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     transcript: Transcript = Field(default_factory=Transcript)
+    """Every message of the session, whatever middleware has left out of requests."""
     turns: tuple[Turn, ...] = ()
     requests: tuple[Request, ...] = ()
+    """Every request to a model, with those that failed and those for summaries."""
     calls: dict[str, CallState] = Field(default_factory=dict)
     """The state of open calls, by id."""
     children: dict[str, RunSnapshot] = Field(default_factory=dict)
@@ -137,6 +142,8 @@ class RunSnapshot(BaseModel):
 
     @property
     def status(self) -> Status:
+        """ "idle" between turns, and "unfinished" after a crash, a cancellation or an error. While
+        calls wait it is "awaiting_approval" if any needs one, or else "awaiting_result"."""
         if not self.turns or self.turns[-1].stop_reason:
             return "idle"
         if not (kinds := {call.kind for call in self.pending}):
@@ -200,6 +207,7 @@ class RunSnapshot(BaseModel):
         return found[id]
 
     def requests_in_tree(self) -> list[Request]:
+        """The requests of this session and of all its sub-agents."""
         return [request for _, agent in self.walk() for request in agent.requests]
 
     def revised(self, **fields: Any) -> RunSnapshot:
@@ -230,6 +238,7 @@ class RunSnapshot(BaseModel):
         return self if index is None else self.up_to_turn(index)
 
     def messages_of(self, turn: int) -> tuple[Message, ...]:
+        """The messages of the turn with this index."""
         turn = range(len(self.turns))[turn]
         stop = self.turns[turn + 1].start if turn + 1 < len(self.turns) else None
         return self.transcript[self.turns[turn].start : stop]
@@ -247,10 +256,11 @@ class RunSnapshot(BaseModel):
         return ""
 
     def answer_problem(self, turn: int = -1) -> AnswerProblem | None:
-        """Why that turn's answer is no success. None if it is one, or if the turn is not over."""
+        """What is wrong with that turn's answer. None if nothing is, or if the turn is not over."""
         return problem_of(self, range(len(self.turns))[turn]) if self.turns else None
 
     def usage_of(self, turn: int) -> Usage:
+        """The tokens and cost of the turn with this index, its sub-agents included."""
         turn = range(len(self.turns))[turn]
         own = [each.usage for each in self.requests if each.turn == turn and each.usage]
         children = self._children_started_in(self.messages_of(turn)) if self.children else {}

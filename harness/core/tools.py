@@ -51,6 +51,7 @@ class ToolContext(Generic[Deps]):
     """Given to a tool's parameter of this type, which the model never sees."""
 
     deps: Annotated[Deps, _NeverInASchema()]
+    """What was passed to the turn as `deps=`."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """Read-only. A tool changes it with `update_metadata`."""
     transcript: Sequence[Message] = ()
@@ -64,7 +65,11 @@ class ToolContext(Generic[Deps]):
     _effects: ToolEffects | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     def update_metadata(self, **values: Any) -> None:
-        """Set these keys in the checkpoint of this call's result. If the tool fails, none is."""
+        """Set these keys of the snapshot's metadata, together with this call's result.
+
+        If the tool fails, none is set. If calls that run at once set the same key, the last to
+        finish wins.
+        """
         values = plain(values)
         if self._effects:
             self._effects.update_metadata(values)
@@ -86,15 +91,19 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class EndTurn:
-    """A tool's value that is also the turn's answer. The turn ends once the reply's other calls
-    have finished, with no further request."""
+    """Return it from a tool to make `value` the turn's answer, with no further request.
+
+    The turn ends once the reply's other calls have finished. The value must fit the turn's
+    `output=` if it has one. If several calls return one, the first in call order counts.
+    """
 
     value: Any
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a guard or a policy says of a call. A person asked, or a model denied, gets `reason`."""
+    """A guard's or a policy's decision on a call. `reason` is shown to the person who is asked, or
+    to the model if the call is denied."""
 
     action: Literal["allow", "ask", "deny"]
     reason: str = ""
@@ -121,9 +130,13 @@ class ToolOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """Make one with `@tool` or `Tool.from_schema`. Calling it calls the plain function."""
+    """A function that a model may call. Make one with `@tool` or `Tool.from_schema`.
+
+    Calling a Tool yourself calls the plain function.
+    """
 
     name: str
+    """1 to 64 letters, digits, `_` or `-`."""
     description: str
     parameters: dict[str, Any]
     function: Callable[..., Any]
@@ -133,6 +146,7 @@ class Tool:
     idempotent: bool = False
     """Safe to run again if a crash left its effect unknown."""
     read_only: bool = False
+    """It changes nothing. Guardrails count such calls, but nothing enforces it."""
     timeout: float | None = None
     """In seconds. None leaves it to the Runner, and `math.inf` sets no limit."""
     parallel: bool = True
@@ -147,7 +161,7 @@ class Tool:
     offered: Callable[[Sequence[Message]], bool] | None = None
     """Given the transcript, whether the model has this tool yet. By default it has."""
     polls: bool = False
-    """It is called until something changes, so guardrails take no repeat of it for a loop."""
+    """It is called until something changes, so guardrails don't count its repeats as a loop."""
     recalls: bool = False
     """It reads a message of the transcript by `position`, so the mark of a cut points to it."""
     external: bool = False
@@ -171,6 +185,7 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
+        """The name, description and schema that the model is sent."""
         return ToolSpec(self.name, self.description, plain(self.parameters))
 
     @classmethod

@@ -18,14 +18,18 @@ END_TURN = "end_turn"
 
 
 class Transcript(tuple[Message, ...]):
-    """Each `extended` transcript inherits what was derived from the shorter one, so that no step
-    has to walk old messages."""
+    """The messages of a session, as an immutable sequence.
+
+    An `extended` transcript inherits what was worked out about the shorter one, so that no step has
+    to read old messages again.
+    """
 
     _ordered: tuple[int, tuple[Message, ...] | None] = (0, None)
     """How many messages have been put in call order, and those, if that moved any."""
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> Transcript:
+        """Make a transcript of these messages, and number them from 0."""
         if isinstance(messages, cls):
             return messages
         return cls(
@@ -49,6 +53,7 @@ class Transcript(tuple[Message, ...]):
 
     @cached_property
     def call_ids(self) -> set[str]:
+        """The ids of all its tool calls."""
         return _call_ids_in(self)
 
     @property

@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Usage(Record):
-    """`input_tokens` includes the cached ones, and `output_tokens` the reasoning ones."""
+    """Tokens and their cost. `input_tokens` includes those read from or written to the cache, and
+    `output_tokens` includes the reasoning ones."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -35,6 +36,7 @@ class Usage(Record):
 
     @property
     def total_tokens(self) -> int:
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: Usage) -> Usage:

@@ -77,9 +77,13 @@ class _Step:
 
 class RecordedModel(Model):
     """Gives a session's recorded replies, and raises RecordMismatchError, with a diff, at the first
-    request that differs from the record. Times and generated ids don't count.
+    request whose messages, tools or settings differ from the record.
 
-    Give the same object to sub-agents' Runners, and to middleware that names a model.
+    Pass each of its `inputs` to `run_turn`. Give the same object to sub-agents' Runners, and to
+    middleware that names a model. ISO dates and times, UUIDs and runs of 16 or more hex digits may
+    differ. Failed attempts are passed over, and the first request's settings count as the model's
+    own. Of an imported session only the messages are compared, and a summary that 0.1.0 wrote
+    can't be played back.
 
     Args:
         ignore: Regular expressions for more text that may differ, such as a temporary folder.
@@ -107,6 +111,7 @@ class RecordedModel(Model):
         self._mismatch = ""
 
     async def reply(self, prompt: Prompt, emit: Emit) -> Reply:
+        """Give the recorded reply, or raise RecordMismatchError if the prompt differs."""
         self._raise_any_mismatch()
         try:
             reply = self._step_for(prompt).reply()

@@ -86,6 +86,7 @@ class AutoCompact(ContextMiddleware):
         self.kept_share, self.id = kept_share, id or self.id
 
     async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        """Put the summary in place of the older messages, and first write a new one if need be."""
         if ctx.for_summary:
             return messages
         state: AutoCompact.State = ctx.state

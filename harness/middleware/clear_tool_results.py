@@ -24,7 +24,8 @@ _LEFT_AFTER_A_BATCH = 1 / 4
 class ClearToolResults(ContextMiddleware):
     """Clears the older results when they grow too large, or when a request overflows.
 
-    A batch misses the prompt cache, so it goes deep, and nothing changes until the next one. The
+    Clearing misses the prompt cache, so it is done rarely: it leaves only the newest results that
+    fit a quarter of `max_tokens`, and then nothing changes until that limit is passed again. The
     calls stay, and so do pinned results and the newest group of call and results.
 
     Args:
@@ -47,6 +48,7 @@ class ClearToolResults(ContextMiddleware):
         self.id = id or self.id
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        """Put stubs in place of the cleared results, and first clear more if need be."""
         if ctx.for_summary:
             return messages
         state: ClearToolResults.State = ctx.state

@@ -25,6 +25,7 @@ class RecallOffer(ContextMiddleware):
         self.tool = tool
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        """Take the tool out of the request if nothing is out of view."""
         if _shows_everything(messages, ctx.transcript):
             ctx.request.tools = [each for each in ctx.request.tools if each.name != self.tool.name]
         return messages

@@ -76,6 +76,7 @@ class OptionalTools(ContextMiddleware):
         self._refusers: set[str] = set()
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        """Take the tools out of the request if its model takes none."""
         request, model = ctx.request, _model_key(ctx)
         others = [tool for tool in request.tools if tool.name not in self._names]
         if ctx.refused == "tools" and not others:

@@ -59,6 +59,7 @@ class RuntimeMetadata(ContextMiddleware):
         self.id = id or self.id
 
     async def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        """Add the facts to the messages."""
         if ctx.reason == "manual":  # This view is not sent, and the facts may need a turn's deps.
             return messages
         stable = _told(_STABLE, await _values(self.stable, ctx))

@@ -53,6 +53,7 @@ class SlidingWindow(ContextMiddleware):
         self.id = id or self.id
 
     def context(self, messages: list[Message], ctx: Context) -> list[Message]:
+        """Drop the messages that are outside the window."""
         if ctx.for_summary:
             return messages
         state: SlidingWindow.State = ctx.state

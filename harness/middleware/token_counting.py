@@ -50,7 +50,8 @@ async def best_counter() -> TokenCounter:
 
 
 def counter_at_hand() -> TokenCounter:
-    """The same, for readers: it blocks to load the table, and never fetches it."""
+    """A token counter for code that only reads sessions: tiktoken if its table is on disk, or else
+    an estimate. It blocks while the table loads, and never downloads it."""
     if not _loaded and _table_is_cached():
         _load()
     return _loaded[0] if _loaded else Estimate()

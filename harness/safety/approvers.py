@@ -79,18 +79,22 @@ class TerminalApprover(LineApprover):
 
     @staticmethod
     def can_ask() -> bool:
+        """Whether there is a terminal at which to ask."""
         return os.name == "posix" and os.isatty(0) and os.isatty(2)
 
     async def approve(self, call: PendingCall, ctx: ToolContext[Any]) -> Approval:
+        """Ask at the terminal, or deny the call if there is none."""
         if not self.can_ask():
             return _approval(False, "it needs an approval, and there is no terminal to ask at", "")
         return await super().approve(call, ctx)
 
     async def show(self, question: str) -> None:
+        """Print the question on standard error."""
         sys.stdout.flush()
         _write(f"\n{question}\n")
 
     async def read_line(self, prompt: str) -> str | None:
+        """Read the answer from standard input."""
         drop_typeahead()
         _write(prompt)
         line = b""

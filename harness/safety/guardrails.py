@@ -64,6 +64,7 @@ class Guardrails:
             raise ConfigError("A guardrail's count must be 1 or more. None switches it off.")
 
     def review(self, messages: Sequence[Message], tools: Mapping[str, Tool]) -> str | None:
+        """A warning for the model, or None. Raises GuardrailError once a count is reached."""
         steps = _latest_steps(messages, self._window)
         attempts = [attempt for step in steps for attempt in step]
         denied = Counter(each.identity for each in attempts if each.result.outcome == "denied")

@@ -58,6 +58,7 @@ class Policy:
         return cls(rules["allow"], rules["ask"], rules["deny"], changes.get("default", "tool"))
 
     async def check(self, call: ToolCall, own: Verdict | None, ctx: ToolContext[Any]) -> Verdict:
+        """Give the rules' verdict on the call. `own` is that of the tool's guard, if any."""
         guard_asks = own is not None and own.action == "ask"
         danger = own.reason if own and guard_asks else ""
         for action in _STRICTEST_FIRST:

@@ -32,6 +32,7 @@ class FileStore(JournalStore):
 
     @property
     def location(self) -> str:
+        """The folder, as an absolute path."""
         return os.path.realpath(self.dir)
 
     def __contains__(self, id: str) -> bool:
@@ -39,9 +40,11 @@ class FileStore(JournalStore):
             return is_id(id) and exists(path_of(self.dir, id))
 
     def is_open(self, id: str) -> bool:
+        """Whether a writer has this session open now."""
         return is_id(id) and is_locked(path_of(self.dir, id))
 
     def delete(self, id: str) -> None:
+        """Delete a session for good."""
         if is_id(id) and id not in self and has_leftovers(path_of(self.dir, id)):
             with closing(self._lock(id)) as writer:  # Its file was removed by hand.
                 if id not in self:
@@ -51,12 +54,14 @@ class FileStore(JournalStore):
     def list(
         self, prefix: str = "", limit: int | None = None, after: str | None = None
     ) -> list[SessionInfo]:
+        """Sessions in order of id. `after` is the last id of the page before."""
         named = sorted((id, name) for name in self._names(prefix) if (id := id_of(name)))
         folder = f"{self.dir}/"
         infos = (listing_of(id, folder + name) for id, name in named if id > (after or ""))
         return [*islice(filter(None, infos), checked_limit(limit))]
 
     def by_last_change(self) -> Iterator[SessionInfo]:
+        """All sessions, with the one that changed last first."""
         prefix = f"{self.dir}/"
         for path in paths_newest_first(prefix + name for name in self._names()):
             if (id := id_of(path.removeprefix(prefix))) and (info := listing_of(id, path)):
@@ -65,6 +70,7 @@ class FileStore(JournalStore):
     def newest_first(
         self, may_match: Callable[[bytes], bool] | None = None
     ) -> Iterator[RecentSession]:
+        """The sessions to search, newest first. `may_match` rules one out by its bytes."""
         prefix = f"{self.dir}/"
         for path in paths_newest_first(prefix + name for name in self._names()):
             content = content_if_small(path)

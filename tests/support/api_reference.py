@@ -17,6 +17,8 @@ from tests.support.public_names import MODULES
 REFERENCE = Path(__file__).parents[2] / "docs/reference/python.md"
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 WIDTH = 100
+INTERNAL = ("memo", "forget", "unknown", "json_without")
+"""What every stored record inherits, and no user needs."""
 
 
 @cache
@@ -92,7 +94,8 @@ def members(module, node):
     for each, note in statements(node.body):
         name = name_of(each) or "_"
         is_public = name == "__init__" or not name.startswith(("_", "model_config"))
-        if is_public and not isinstance(each, ast.ClassDef):
+        is_setter = any(".setter" in ast.unparse(d) for d in getattr(each, "decorator_list", ()))
+        if is_public and not (isinstance(each, ast.ClassDef) or is_setter or name in INTERNAL):
             found[name] = described(each, note)
     # A blocking twin takes what its async one does.
     for name in [name for name in found if f"{name}_sync" in found]:

@@ -20,9 +20,10 @@ from .waiting_calls import Approvals, Results
 
 @dataclass(frozen=True)
 class Action:
-    """What to do next: send messages, be done, or both, for one last turn.
+    """What an agent does next: send messages, be done, or both, for one last turn.
 
-    `metadata` is merged into the snapshot's, in the same checkpoint as the messages.
+    `metadata` is merged into the snapshot's by top-level key, and is stored together with the
+    messages.
     """
 
     messages: Sequence[Message | str] | str = ()
@@ -36,7 +37,8 @@ class Agent(Protocol):
     """Decides each next turn of an autonomous run."""
 
     def decide(self, snapshot: RunSnapshot) -> Action | Awaitable[Action]:
-        """Sync or async. After a crash, it may be asked again about the same snapshot."""
+        """Choose the next turn. It may be async. After a crash, it may be asked again about the
+        same snapshot."""
 
 
 class RunsTurns(Protocol):
@@ -44,7 +46,8 @@ class RunsTurns(Protocol):
 
     async def run_turn(
         self, snapshot: RunSnapshot, messages: Messages, **options: Unpack[TurnOptions]
-    ) -> RunSnapshot: ...
+    ) -> RunSnapshot:
+        """Run a turn, as `Runner.run_turn` does."""
 
     async def resume(
         self,
@@ -54,7 +57,8 @@ class RunsTurns(Protocol):
         results: Results | None = None,
         output: Any = None,
         **hooks: Unpack[Hooks],
-    ) -> RunSnapshot: ...
+    ) -> RunSnapshot:
+        """Finish a turn, as `Runner.resume` does."""
 
 
 def check_agent(agent: object) -> None:
@@ -99,4 +103,5 @@ async def drive(
 def drive_sync(
     runner: RunsTurns, agent: Agent, snapshot: RunSnapshot, **hooks: Unpack[Hooks]
 ) -> RunSnapshot:
+    """The blocking form of `drive`."""
     return run_sync(drive(runner, agent, snapshot, **hooks))

@@ -38,8 +38,11 @@ if TYPE_CHECKING:
 class Inbox(Protocol):
     """A `queue.Queue` or an `asyncio.Queue` of messages or strings."""
 
-    def empty(self) -> bool: ...
-    def get_nowait(self) -> Message | str: ...
+    def empty(self) -> bool:
+        """Whether no message is waiting."""
+
+    def get_nowait(self) -> Message | str:
+        """Take the oldest message."""
 
 
 class Hooks(TypedDict, total=False):
