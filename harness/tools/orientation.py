@@ -21,13 +21,14 @@ _MAX_NAME_CHARS = 100
 
 # Each with the tool that it needs, if any.
 _HOW_TO_WORK = (
-    (None, "Questions are usually about these files. Look with your tools, and never guess."),
-    ("grep", "To find which file has some text, call grep with one word."),
-    ("read_file", "To see what a file says, call read_file."),
-    ("edit_file", "To change text in a file, read it, and then call edit_file."),
-    ("move", "To rename or move a file, call move."),
-    ("write_file", "To make a new file, call write_file."),
-    (None, "If a call fails, do what its error says and call again."),
+    (
+        None,
+        "To answer a question about the files, read or search them. "
+        "Don't guess, and don't ask for them.",
+    ),
+    ("edit_file", "Read a file before you change it, and change only what was asked for."),
+    ("move", "To rename a file, call move."),
+    (None, "If a call fails, do what its error says and try again."),
     (None, "Say that something is done only after a tool has done it."),
 )
 
@@ -53,11 +54,11 @@ class Orientation(BaseModel):
     def text(self, tools: Container[str], *, with_files: bool) -> str:
         system = platform.system().replace("Darwin", "macOS")
         advice = "".join(f"- {line}\n" for tool, line in _HOW_TO_WORK if not tool or tool in tools)
-        files = f" At the start they were: {self.files}" if with_files else ""
+        files = f" At the start it held: {self.files}" if with_files else ""
         return (
-            f"You work on the files in the user's project. "
-            f"(It is at {self.folder} on {system}, and the date is {self.day}.)\n\n{advice}\n"
-            f"Paths are relative to the project.{files}"
+            f"You work on the files in the user's folder, with your tools.\n{advice}\n"
+            f"Date: {self.day}. System: {system}. Folder: {self.folder}\n"
+            f"Paths are relative to the folder.{files}"
         )
 
 

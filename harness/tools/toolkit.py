@@ -166,12 +166,16 @@ class Toolkit(ContextMiddleware, Closeable):
             warnings += (too_long(each) for each in loads.values() if each not in loaded)
             messages = with_current_loads(messages, ctx.transcript, loads, loaded)
 
+        saved = ""
         if self._memory and self._memory.path.exists():  # Spares most requests a thread.
             try:
                 saved = await in_own_thread(self._memory.prompt)
                 parts.append(cut_to_fit(saved, _SHARE_FOR_MEMORY, ctx))
             except ToolError as error:
                 warnings.append(str(error))
+        if self._memory and not saved:
+            # With nothing to find, they only draw a small model away from searching the files.
+            _withdraw({"search_memory", "forget"}, ctx)
         if ctx.reason == "request":
             _warn(ctx, warnings)
         return instructed(messages, parts)

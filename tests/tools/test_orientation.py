@@ -29,7 +29,7 @@ def instructions(root, **options):
 
 
 def listing(root):
-    text = instructions(root).partition("they were: ")[2].splitlines()[0]
+    text = instructions(root).partition("it held: ")[2].splitlines()[0]
     names, end = json.JSONDecoder().raw_decode(text)
     return names, text[end:]
 
@@ -110,5 +110,12 @@ def test_a_full_memory_is_cut_to_fit_a_small_window(root):
 
 
 def test_advice_names_only_the_tools_on_offer(root):
-    assert "edit_file" in instructions(root)
-    assert "edit_file" not in instructions(root, skills="shell")
+    assert "call move" in instructions(root)
+    assert "call move" not in instructions(root, skills="shell")
+
+
+def test_memory_can_be_searched_only_once_it_holds_something(root):
+    model = ScriptedModel([call("save_fact", text="Likes tea")], then="Done")
+    Assistant(model, root, policy={"*": "allow"}).run_sync("Remember")
+    offered = [{tool.name for tool in each.tools} for each in model.prompts]
+    assert offered[1] - offered[0] == {"search_memory", "forget"}

@@ -8,9 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from harness.core.errors import ToolError
 from harness.core.messages import Image, ToolCall
@@ -32,9 +30,6 @@ from .search import Search
 # Packages bring test keys and certificates, and can be installed again.
 _INSTALLED = {"node_modules", "site-packages"}
 
-_File = Annotated[str, Field(description="The file's relative path.")]
-_Folder = Annotated[str, Field(description="The folder's relative path.")]
-
 
 def file_tools(root: StrPath = ".", *, asks_to_read_outside: bool = False) -> list[Tool]:
     """Tools that read, search and change the files under `root`.
@@ -49,7 +44,7 @@ def file_tools(root: StrPath = ".", *, asks_to_read_outside: bool = False) -> li
 
 def _reading(workspace: Workspace) -> list[Tool]:
     def read_file(
-        path: _File,
+        path: str,
         start_line: int = 1,
         end_line: int | None = None,
         encoding: str | None = None,
@@ -70,7 +65,7 @@ def _reading(workspace: Workspace) -> list[Tool]:
         name = workspace.name_of(Path(path))
         return Sighting(name, file.sha256, file.named, start_line, page.last).noted(page.text, ctx)
 
-    def list_files(path: _Folder = ".") -> str:
+    def list_files(path: str = ".") -> str:
         """List the names in one folder."""
         return Search(workspace).list_folder(Path(path))
 
@@ -96,7 +91,7 @@ def _reading(workspace: Workspace) -> list[Tool]:
 
 def _writing(workspace: Workspace) -> list[Tool]:
     def write_file(
-        path: _File, content: str, encoding: str | None = None, ctx: ToolContext[Any] | None = None
+        path: str, content: str, encoding: str | None = None, ctx: ToolContext[Any] | None = None
     ) -> str | ToolResult:
         """Create a new file and its folders, or replace all of a file that you have read."""
         target = Target(workspace, Path(path), ctx)
@@ -105,7 +100,7 @@ def _writing(workspace: Workspace) -> list[Tool]:
         return with_steps(result, steps, workspace, ctx)
 
     def edit_file(
-        path: _File,
+        path: str,
         old_text: str,
         new_text: str,
         replace_all: bool = False,

@@ -100,14 +100,17 @@ class SkillSet:
         def load_skill(name: str, ctx: ToolContext[Any]) -> str:
             names = self._within_reach(ctx.transcript)
             if not (skill := self._named(name)):
-                raise ToolError(f"There is no such skill. These are: {', '.join(names)}.")
+                raise ToolError(
+                    f"There is no such skill. These are: {', '.join(names)}. "
+                    "If one of your other tools can do the task, call that."
+                )
             if skill.name not in names:
                 raise ToolError("Only the user can load this skill. Ask them to, if it is needed.")
             return _confirmation(skill)
 
         offered = (skill for skill in self._loadable.values() if skill.for_model)
         listed = "".join(f"\n- {skill.name}: {skill.description}" for skill in offered)
-        description = f"Get a skill's tools and instructions, when needed:{listed}"
+        description = f"Load one of these skills, only if the task calls for it:{listed}"
         return _allowed(load_skill, LOAD_SKILL, description)
 
     def _reader(self) -> Tool:
