@@ -110,7 +110,9 @@ class _Connection(asyncio.Protocol):
         if self.socket.is_closing():
             self.connection_lost(None)
         else:
-            self.socket.writelines([head, body])
+            # Joined, or sliced as bytes, a long session's megabytes would be copied again.
+            self.socket.write(head)
+            self.socket.write(memoryview(body))
         return self._incoming
 
     def release(self, incoming: _Incoming, *, keep: bool) -> None:
