@@ -195,3 +195,33 @@ async def test_through_workers_a_clients_tool_works_and_replies_come_whole(tempo
         done = await run(client, message("tool", "blue", toolCallId=id), tools=[PICK])
     deltas = [each["delta"] for each in (*picking, *done) if "delta" in each]
     assert deltas == ["One moment.", "{}", "re: blue"]
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [[message("user", "Hi", "harness-1")], [message("user", "Hi"), message("assistant", "")]],
+    ids=["an id like ours", "a placeholder for the reply"],
+)
+async def test_a_new_message_is_not_mistaken_for_history(api, store, sent):
+    client = await api()
+    for _ in range(2):
+        shown = (await run(client, *sent))[-2]["messages"]
+    assert texts(store) == ["Hi", "re: Hi"]
+    assert len({each["id"] for each in shown}) == 2
+
+
+async def test_a_second_tab_is_told_that_its_answer_came_too_late(api, store):
+    client = await api(asking_team.runner)
+    asking = await run(client, message("user", "Paint"))
+    painting = await run(client, resume=answer(asking, "blue"))
+    await run(client, resume=answer(painting, True))
+
+    async def notices(events, payload):
+        late = await run(client, resume=answer(events, payload))
+        # After an error, the reference client would keep the interrupt open and refuse to go on.
+        assert late[-1]["outcome"]["type"] == "success"
+        return " ".join(each["value"]["text"] for each in late if each["type"] == "CUSTOM")
+
+    assert "was already approved" in await notices(painting, False)
+    assert "has another result already" in await notices(asking, "red")
+    assert not await notices(painting, True)

@@ -128,6 +128,23 @@ def test_a_message_denies_what_waits_only_after_a_warning(page, two_writes, stor
     expect(transcript(page)).to_contain_text("This turn was left unfinished.")
 
 
+def test_a_message_warns_of_a_call_that_another_tab_has_just_left_waiting(
+    page, visit, store, tmp_path
+):
+    model = ScriptedModel(["Hello", call("write_file", path="one.txt", content="")], then="Done")
+    runner = Runner(model, tools=file_tools(tmp_path), policy={})
+    stored(store, runner, ["Hi"])
+    page.clock.install()
+    visit(runner, "a")
+    expect(transcript(page)).to_contain_text("Hello")
+    stop_the_clock(page)
+    settle(page)
+    stored(store, runner, ["Write it"])
+    send(page, "Thanks")
+    expect(page.get_by_text("Sending a message denies 1 waiting call.")).to_be_visible()
+    assert store.load("a").pending
+
+
 def test_a_decision_that_fails_leaves_the_call_waiting_with_its_reason(page, two_writes):
     allow_failed_requests(page)
     two_writes()

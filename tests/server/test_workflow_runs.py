@@ -174,6 +174,23 @@ def test_the_commands_ask_for_a_secret_again_and_a_moved_run_gets_none(
     assert ("move it back" in shown, "Carry it on" in shown) == (True, False)
 
 
+def test_a_question_shows_the_changes_that_it_is_about(page, repo, server, store):
+    repo.commit({"flow.yaml": ASKS_FIRST})
+    runs = Runs(repo.path, Settings(model="test-model", base_url=server.url))
+    question, folder = start(runs).question, runs.folder("export")
+    diff = "".join(
+        f"diff --git a/{name} b/{name}\n--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-old\n+{TAG}\n"
+        for name in ("one", "two")
+    )
+    folder.write(folder.read().but(question=question.but(diff=diff)))
+    with in_thread(create_app(Runner(ScriptedModel()), store, workflow_runs=True)) as url:
+        page.goto(f"{url}#/runs")
+        page.get_by_label("Runs").get_by_role("link").click()
+        expect(page.locator(".standing .added")).to_have_text([f"+{TAG}"] * 2)
+        expect(page.locator(".standing .removed")).to_have_text(["-old"] * 2)
+        page.close()
+
+
 def test_what_a_killed_attempt_paid_for_is_in_the_runs_total(page, runs, server, store):
     usage = {"prompt_tokens": 700, "completion_tokens": 30, "cost": 0.25}
     read = Say(calls=[Call("read_file", {"path": "README.md"})], usage=usage)

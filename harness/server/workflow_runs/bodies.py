@@ -137,6 +137,7 @@ def _question(root: Path, run: RunState, question: Question, trusted: bool) -> J
     return {
         "node": question.node,
         "text": _clipped(question.text),
+        "diff": well_formed(question.diff),
         "expires_at": question.expires_at,
         "expired": expired,
         "commands": [_answering(root, run, each) for each in answers],

@@ -14,8 +14,8 @@ from harness.core.snapshot import RunSnapshot
 
 from ..bodies import MAX_FILES, NewFile
 
-OWN_ID = "harness-"
-"""Begins the id of each message that no client named."""
+OWN_ID = "harness:stored:"
+"""Begins the id of each message that no client named. No client would choose it by chance."""
 
 
 def id_at(position: int | None) -> str:

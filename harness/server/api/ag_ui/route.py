@@ -22,7 +22,7 @@ from ..errors import Failure
 from ..event_feed import EVENT_STREAM, HEARTBEAT, event_stream
 from ..live_turns import LiveTurn, LiveTurns
 from .messages import stored_messages
-from .run_events import RunEvents
+from .run_events import RunEvents, custom_event
 from .run_input import RunInput, interrupt_for
 
 
@@ -57,6 +57,8 @@ class _Run:
         try:
             snapshot = await self.turns.load_or_new(self.id)
             given = await run_in_threadpool(RunInput.of, self.body, snapshot, self.who)
+            for notice in await run_in_threadpool(list, given.late_answers(snapshot)):
+                yield custom_event(notice)
             if turn := await self._turn_for(given, snapshot):
                 async for event in self._events_of(turn):
                     yield event

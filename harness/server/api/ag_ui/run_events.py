@@ -41,7 +41,7 @@ class RunEvents:
                     message_id=id_at(result.position), tool_call_id=call.id, content=result.text
                 )
             case events.Notice() | events.ToolProgress():
-                yield ag.CustomEvent(name=event.type, value=event.to_json())
+                yield custom_event(event)
 
     def close(self) -> Iterator[ag.BaseEvent]:
         if self._reasoning:
@@ -64,6 +64,11 @@ class RunEvents:
             yield ag.ReasoningStartEvent(message_id=id)
             yield ag.ReasoningMessageStartEvent(message_id=id, role="reasoning")
         yield ag.ReasoningMessageContentEvent(message_id=id, delta=well_formed(text))
+
+
+def custom_event(event: events.Event) -> ag.CustomEvent:
+    """Wraps an event that the protocol has no kind for."""
+    return ag.CustomEvent(name=event.type, value=event.to_json())
 
 
 def _calls_of(reply: Message) -> Iterator[ag.BaseEvent]:

@@ -1,18 +1,23 @@
-"""What is new in a client's request. It holds the whole history, and none of that counts."""
+"""Finds what is new in a client's request, and ignores the history that comes with it."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 from ag_ui import core as ag
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness.core.errors import ConfigError, ToolError
+from harness.core.events import Notice
 from harness.core.messages import Approval, Message
 from harness.core.records import well_formed
 from harness.core.requests import ToolSpec
 from harness.core.snapshot import PendingCall, RunSnapshot
+from harness.sessions.approvals import AlreadyDecidedError, check_answerable, check_decidable
 
 from .messages import OWN_ID, read_content
 
@@ -52,6 +57,20 @@ class RunInput:
             given._take(entry, who)
         return given
 
+    def late_answers(self, snapshot: RunSnapshot) -> Iterator[Notice]:
+        """A notice for each answer that differs from the one that its call already has.
+
+        After an error, a client would keep the interrupt open and refuse to go on without it.
+        """
+        checks = [partial(check_decidable, snapshot, {id: a}) for id, a in self.approvals.items()]
+        checks += [partial(check_answerable, snapshot, {id: r}) for id, r in self.results.items()]
+        for check in checks:
+            try:
+                with suppress(ConfigError):  # The turn refuses an id that no call ever had.
+                    check()
+            except AlreadyDecidedError as error:
+                yield Notice("already_decided", str(error))
+
     def _take(self, entry: ag.ResumeEntry, who: str) -> None:
         kind, _, id = entry.interrupt_id.partition(":")
         is_cancelled = entry.status == "cancelled"
@@ -82,7 +101,11 @@ def _unanswered(messages: list[ag.Message], snapshot: RunSnapshot) -> list[ag.Us
     keys = {turn.key for turn in snapshot.turns}
     found: list[ag.UserMessage] = []
     for message in reversed(messages):
-        if message.role in ("assistant", "tool") or message.id.startswith(OWN_ID):
+        # An empty reply is only a placeholder, which a page shows while it waits.
+        is_reply = isinstance(message, ag.AssistantMessage) and (
+            message.content or message.tool_calls
+        )
+        if is_reply or message.role == "tool" or message.id.startswith(OWN_ID):
             break
         if isinstance(message, ag.UserMessage):
             if found and message.id in keys:

@@ -1,10 +1,9 @@
 // What a waiting call shows: a title, a body to read, and the controls that answer it.
 
+import { diff } from "./diff.js";
 import { h } from "./dom.js";
 import { callArguments, fold } from "./message.js";
 import { visible } from "./wording.js";
-
-const LINES = { "+": "span.added", "-": "span.removed", "@": "span.hunk" };
 
 /** `answer(route, body)` posts the answer. */
 export function cardParts(call, answer) {
@@ -60,11 +59,4 @@ const button = (name, text, action) => h(name, { onclick: ({ detail }) => detail
 function textBox(label, placeholder, onEnter) {
   const onkeydown = ({ key, repeat, isComposing }) => key === "Enter" && !repeat && !isComposing && onEnter();
   return h("input", { placeholder, "aria-label": label, onkeydown });
-}
-
-function diff(text) {
-  const lines = visible(text).replace(/\n$/, "").split("\n");
-  const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
-  const kind = (line, i) => (i < firstHunk ? LINES["@"] : (LINES[line[0]] ?? "span"));
-  return h("pre.diff", {}, lines.map((line, i) => h(kind(line, i), {}, line || " ")));
 }

@@ -10,6 +10,7 @@ export class Composer {
   #draft;
   #actions;
   #waiting = 0;
+  #isSubmitting = false;
   #onDraftChange = () => this.#draw();
   #text = h("textarea", {
     rows: 1,
@@ -37,7 +38,10 @@ export class Composer {
   #send = h("button.primary", { onclick: () => this.#submit() }, "Send");
   #stop = h("button", { hidden: "", onclick: () => this.#actions.onStop() }, "Stop");
 
-  /** `onSend(body, key, onStored)` sends a message, and `onError(error)` says why one can't go. */
+  /**
+   * `refresh()` reads the session again, `onSend(body, key, onStored)` sends a message, and
+   * `onError(error)` says why one can't go.
+   */
   constructor(draft, actions) {
     [this.#draft, this.#actions] = [draft, actions];
     draft.addEventListener("change", this.#onDraftChange);
@@ -101,16 +105,18 @@ export class Composer {
   }
 
   async #submit({ isWarned = false } = {}) {
-    if (this.#send.disabled || this.#draft.isEmpty) return;
-    if (this.#waiting && !isWarned) return this.#warn();
+    if (this.#send.disabled || this.#isSubmitting || this.#draft.isEmpty) return;
     const message = this.#draft.message();
-    this.#send.disabled = true;
+    this.#isSubmitting = true;
     try {
       const body = { message: message.text, files: await Promise.all(message.files.map(encoded)) };
-      this.#actions.onSend(body, message.key, () => this.#draft.remove(message));
+      await this.#actions.refresh(); // Another tab may have left a call waiting a moment ago.
+      if (this.#waiting && !isWarned) this.#warn();
+      else this.#actions.onSend(body, message.key, () => this.#draft.remove(message));
     } catch (error) {
-      this.#send.disabled = false;
       this.#actions.onError(error);
+    } finally {
+      this.#isSubmitting = false;
     }
   }
 

@@ -38,7 +38,7 @@ export class LiveSession {
   }
 
   async watch() {
-    const state = await this.#refresh();
+    const state = await this.refresh();
     if (this.#closed.signal.aborted) return;
     const running = state?.running || state?.open_elsewhere;
     if (!running) this.#wasOusted = false;
@@ -57,7 +57,7 @@ export class LiveSession {
     } catch (error) {
       this.#mayExist ||= !(error.status < 500);
       this.#view.tell(error.status ? error.message : UNANSWERED);
-      await this.#refresh();
+      await this.refresh();
     }
     this.#view.showActing(false);
   }
@@ -98,7 +98,7 @@ export class LiveSession {
       onBegun?.();
       if (isToLeave) leave();
       await this.#show(batches).catch(() => {});
-      await this.#refresh();
+      await this.refresh();
     } finally {
       release();
       if (this.#stream === stream) {
@@ -119,13 +119,13 @@ export class LiveSession {
         else if (event.type === "notice") this.#view.tell(event.text);
         else if (event.type === "turn_failed") this.#view.tell(event.error.message);
       }
-      if (batch.some(({ type }) => STORED.has(type))) await this.#refresh();
+      if (batch.some(({ type }) => STORED.has(type))) await this.refresh();
       this.#view.showDraft(text || reasoning ? { text, reasoning } : null);
     }
   }
 
-  /** One asking at a time, so that an older state never follows a newer. Null if it fails. */
-  #refresh() {
+  /** Reads the state, or gives null. Reads go one at a time, so an older never follows a newer. */
+  refresh() {
     return (this.#nextAsking ??= this.#asking.then(() => {
       this.#nextAsking = null;
       return (this.#asking = this.#ask());

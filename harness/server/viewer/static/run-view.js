@@ -2,6 +2,7 @@
 
 import { runAddress } from "./address.js";
 import { SessionApi } from "./api.js";
+import { diff } from "./diff.js";
 import { fill, h } from "./dom.js";
 import { link } from "./markdown.js";
 import { poll } from "./polling.js";
@@ -116,13 +117,14 @@ function standing({ question, reason, resume, obstacle }) {
   ];
 }
 
-function asked({ text, expires_at, expired, commands }, obstacle) {
+function asked({ text, diff: changes, expires_at, expired, commands }, obstacle) {
   const time = new Date(expires_at).toLocaleString();
   const where = commands.length ? "in a terminal:" : "where it was asked.";
   return [
     h("p.words.question", {}, visible(text)),
     !obstacle && h("p.facts", {}, expired ? `The question expired on ${time}.` : `Answer by ${time}, ${where}`),
     commands.map(command),
+    changes && [h("p.facts", {}, "The changes that are not committed yet:"), diff(changes)],
   ];
 }
 

@@ -45,6 +45,7 @@ export class SessionView {
     this.#record = this.#newRecord();
     if (!readOnly) {
       this.#composer = new Composer(draftOf(id), {
+        refresh: () => this.#live.refresh(),
         onSend: (...message) => this.#send(...message),
         onStop: () => api.post("/cancel").then(() => this.#live.watch(), this.#onError),
         onError: this.#onError,
