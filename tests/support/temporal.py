@@ -43,7 +43,7 @@ def temporal_server():
 def temporal_address():
     need(
         shutil.which("temporal"),
-        "The `temporal` command isn't on PATH: see docs/reference/workers.md",
+        "The `temporal` command isn't on PATH: see docs/reference/server.md",
     )
     with temporal_server() as address:
         yield address
