@@ -97,6 +97,9 @@ class Chat:
         start = max(start, len(snapshot.transcript) - _RECAP_MESSAGES)
         while start and snapshot.transcript[start].role == "tool":  # A result needs its call.
             start -= 1
+        turn = max((each.start for each in snapshot.turns if each.start <= start), default=start)
+        if turn < start:  # Calls mean little without what was asked.
+            self.front.replay(snapshot.transcript[turn : turn + 1], brief=True)
         if start:
             self.front.note("(/history shows what came before.)")
         self.front.replay(snapshot.transcript[start:], brief=True)
@@ -148,6 +151,7 @@ class Chat:
     async def _warm_up(self) -> None:
         """Do now, while nobody is waiting, what would hold up the first turn."""
         if self.front.interactive:
+            await self.front.warm_up()
             await asyncio.to_thread(_load_what_a_turn_needs)
             await asyncio.to_thread(self._open_host)
             await asyncio.to_thread(self._tidy_input_history)
@@ -243,4 +247,3 @@ class Chat:
 def _load_what_a_turn_needs() -> None:
     _ = config.open_host, sessions.HeldStore, sessions.open_store  # Each is imported on first use.
     import_module("openai")
-    import_module(".markdown", __package__)

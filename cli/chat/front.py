@@ -34,6 +34,9 @@ class Front(Protocol):
     def stepped_aside(self) -> AbstractAsyncContextManager[object]:
         """Entered while another program, such as an editor, has the terminal."""
 
+    async def warm_up(self) -> None:
+        """Load what is slow to import, and show what has waited for it."""
+
     async def read(self) -> TypedLine | None:
         """The next message or command, or None to leave."""
 

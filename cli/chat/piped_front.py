@@ -33,6 +33,9 @@ class PipedFront(Printer):
     def show_stopped(self) -> None:
         pass
 
+    async def warm_up(self) -> None:
+        pass
+
     async def read(self) -> TypedLine | None:
         line = await asyncio.wrap_future(in_background(lambda: next(self._lines, None)))
         return None if line is None else TypedLine(line.rstrip(), line.rstrip())

@@ -53,6 +53,8 @@ class Status:
         """In a narrow window the names are shortened, so that the figures stay in sight."""
         settings, figures = self._conversation.settings, self._figures()
         folder, sandbox = settings.folder, settings.sandbox_name or "no sandbox"
+        if settings.no_approval or settings.accept_edits:
+            sandbox += " · asks nothing" if settings.no_approval else " · accepts edits"
         branch = _branch_of(Path(folder))
         for room in _NAME_WIDTHS:
             place = short_folder(folder, room) + (f" ({one_line(branch, room)})" if branch else "")

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from prompt_toolkit import Application
@@ -26,7 +27,7 @@ from prompt_toolkit.widgets import SearchToolbar
 from ..calls import call_line, diff_of, is_folded, result_lines
 from ..printer import PROMPT, Printer
 from ..terminal import Line, Style, one_line
-from .blocks import Block, BlockSplitter, Clipped, Plain, toolkit_style
+from .blocks import Block, BlockSplitter, Clipped, Plain, Prose, toolkit_style
 from .commands import COMMANDS
 from .history import SessionHistory
 from .input_line import InputLine
@@ -77,6 +78,8 @@ class TerminalFront(Printer):
         self._previewed = ""
         self._bar_width = 0
         self._new: list[Block] = []
+        self._is_starting = True
+        """Markdown is slow to import, so the first prompt is drawn ahead of the recap."""
         self._question: _Question | None = None
         self._reading = False
         self._interrupt: Callable[[], None] = lambda: None
@@ -136,6 +139,11 @@ class TerminalFront(Printer):
         yield on_output
         del self._running[title]  # One that is stopped stays, so that its output is kept.
 
+    async def warm_up(self) -> None:
+        await asyncio.to_thread(import_module, ".markdown", __package__)
+        self._is_starting = False
+        self._app.invalidate()
+
     async def read(self) -> TypedLine | None:
         if self._first_line:  # Not before now: a turn that the greeting finishes would take it.
             self.inbox.waiting.appendleft(self._first_line)
@@ -157,6 +165,7 @@ class TerminalFront(Printer):
 
     async def ask(self, prompt: str) -> str | None:
         """A line begun after the question is shown, or None if the person backs out."""
+        self._is_starting = False
         self._question = _Question(prompt, asyncio.get_running_loop().create_future())
         self._app.invalidate()
         try:
@@ -174,6 +183,7 @@ class TerminalFront(Printer):
         self._add(*(Plain(line, _DIFF_STYLES.get(line[:5], "")) for line in lines))
 
     def hear(self, event: Event) -> None:
+        self._is_starting = False
         self._history.store_taken()  # The first message of a chat has a session only now.
         self._status.hear(event)
         self._follow_calls(event)
@@ -260,8 +270,9 @@ class TerminalFront(Printer):
         if wrapped := max(self._bar_width - 1, 0) // max(self._app.output.get_size().columns, 1):
             self._screen.erase_above(wrapped, self._app)
         self._bar_width = 0
-        blocks, self._new = self._new, []
-        if blocks:
+        waits = self._is_starting and any(isinstance(each, Prose) for each in self._new)
+        if self._new and not waits:
+            blocks, self._new = self._new, []
             self._screen.add(blocks, self._app)
         if self._question and not self._question.has_the_line and not self._buffer.text:
             from harness.safety import drop_typeahead  # Not before the first prompt.
@@ -286,7 +297,8 @@ class TerminalFront(Printer):
             return [("", " " * len(PROMPT))]
         if question := self._asking():
             return [("bold fg:ansiyellow", question.prompt)]
-        return [("bold fg:ansicyan", PROMPT if self._reading else f"steer{PROMPT}")]
+        is_idle = self._reading or self._is_starting
+        return [("bold fg:ansicyan", PROMPT if is_idle else f"steer{PROMPT}")]
 
     def _bar(self) -> StyleAndTextTuples:
         waiting = list(self.inbox.waiting)[-_WAITING_SHOWN:]
