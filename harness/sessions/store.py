@@ -19,7 +19,6 @@ from harness.core.protocols import Session, SessionInfo
 from harness.core.snapshot import RunSnapshot
 
 from . import input_history
-from .fork import fork_lines
 from .journal.cache import JournalCache
 from .journal.journal import Journal
 from .journal.lines import with_version
@@ -46,6 +45,8 @@ class JournalStore(ABC):
         self, id: str, new_id: str, turn: int | None = None, *, before: int | None = None
     ) -> RunSnapshot:
         """Copy a session: as it stands, to the end of one `turn`, or as it was `before` one."""
+        from .fork import fork_lines  # It needs the loop, which reading a session doesn't.
+
         return self.write_journal(new_id, fork_lines(id, [*self.read_journal(id)], turn, before))
 
     def delete(self, id: str) -> None:

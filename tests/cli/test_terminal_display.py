@@ -73,6 +73,16 @@ def test_an_edit_is_a_coloured_diff_and_an_answer_is_rendered_also_on_resuming(
         terminal.run("harness", *flags, "--continue", *layout)
 
 
+def test_the_recap_of_a_long_turn_begins_with_what_was_asked(
+    terminal, chat, flags, server, tmp_path
+):
+    server.reply(*(Call("grep", {"pattern": f"word{n}"}) for n in range(8)), "Found nothing.")
+    chat(["Look for them"], "--session", "s", "--root", tmp_path)
+    terminal.run("harness", *flags, "--session", "s")
+    screen = terminal.wait_for_prompt("Found nothing.")
+    assert "> Look for them\n(/history shows what came before.)\n→ grep word2" in screen
+
+
 def test_a_diff_that_was_just_approved_is_not_shown_again(terminal, start, server):
     write = [Call("write_file", {"path": x, "content": f"text of {x}\n"}) for x in "ab"]
     server.reply(*write, "Written.")
@@ -123,6 +133,8 @@ def test_the_bar_follows_the_branch_and_keeps_its_figures_in_a_narrow_window(
     terminal.wait_for(bar)
     subprocess.run([*git, "switch", "-q", "-c", "fix/second"], check=True)
     terminal.wait_for("(fix/second)")
+    terminal.enter("/accept-edits")
+    terminal.wait_for("no sandbox · accepts edits · ")
     terminal.resize(40, 20)
     terminal.wait_for("\n step 1/25 · context ")
 
