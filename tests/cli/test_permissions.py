@@ -82,7 +82,6 @@ def test_a_permission_holds_only_in_its_project_and_sandbox_and_not_for_a_server
 
 
 def test_a_permissions_file_that_was_edited_allows_nothing(root):
-
     SavedPermissions(Settings()).add(Permission("mkdir"))
     [path] = user_state_path("harness").glob("permissions/*/*.json")
     path.write_text(path.read_text().replace("mkdir", "delete"))
@@ -162,6 +161,13 @@ def test_the_files_policy_allows_asks_and_denies_also_with_no_approval(run, conf
     assert (run(calls("mkdir", path="made")), run(calls("grep", pattern="x"))) == (0, 3)
     run(calls("delete", path="check.sh"), "--no-approval", "--skills", "files")
     assert sorted(path.name for path in root.iterdir()) == ["check.sh", "made"]
+
+
+def test_a_denial_in_the_file_beats_a_permission_and_accepting_edits(run, configure, root):
+    configure('[policy]\ndeny = ["write_file"]')
+    SavedPermissions(Settings()).add(Permission("write_file"))
+    run(calls("write_file", path="a", content=""), "--accept-edits")
+    assert not (root / "a").exists()
 
 
 def test_a_misspelt_denial_in_the_file_stops_the_command(command, flags, configure, root):

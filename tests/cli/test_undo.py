@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.servers import Call, Say
+from tests.support.servers import Call, Fail, Say
 
 SAME = ("--session", "s", "--accept-edits")
 
@@ -49,6 +49,16 @@ def test_the_model_is_still_told_after_a_rewind_to_before_the_undo(file, chat, s
     said = chat(["/undo", "Third", "/rewind", "Fourth", "/diff all"], *SAME).stdout
     assert sent()[-1].startswith("[The user undid your changes to: a.txt.")
     assert "-one\n+two" in said
+
+
+def test_a_stopped_turn_that_is_resumed_after_an_undo_is_told_in_every_request(
+    file, chat, server, sent
+):
+    server.reply(edit("three", "four"), Fail(400, "Refused"), Say("Done."))
+    chat(["Third", "/undo", "/resume", "Fourth"], *SAME)
+    assert file.read_text() == "three\n"
+    assert "[The user undid your changes to: a.txt." in sent()[-3]
+    assert sent()[-2:] == ["Done.", "Fourth"]
 
 
 def test_undo_says_that_it_removed_a_new_file(file, chat, server):
