@@ -380,3 +380,14 @@ async def _stop(calls: list[_Call]) -> bool:
     if stopping:
         await asyncio.wait(stopping)
     return bool(stopping)
+
+
+def as_host(runner: Runner | Host, store: Store | None, system: str | None = None) -> Host:
+    """Makes a Host for a function that takes either one, or a Runner and a store."""
+    if isinstance(runner, Host):
+        if store is not None and store is not runner.store:
+            raise ConfigError("A Host has its own store. Leave out the one after it.")
+        return runner
+    if store is None:
+        raise ConfigError("A Runner needs a store for its sessions. Pass one after it.")
+    return Host(runner, store, system=system)

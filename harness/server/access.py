@@ -67,7 +67,7 @@ class Access:
     ) -> Failure | None:
         """Why a request from the address `client` is refused, if it is."""
         host, origin = headers.get("host", "").lower(), headers.get("origin")
-        if not self._knows(_name_in(host)):
+        if not self._is_own_host(_name_in(host)):
             return Failure(
                 403, "wrong_host", "The Host is not this server's. Add its name with --allow-host."
             )
@@ -91,8 +91,8 @@ class Access:
                 )
         return None
 
-    def _knows(self, name: str) -> bool:
-        """A page can point its own name at this machine, and then counts as the same origin."""
+    def _is_own_host(self, name: str) -> bool:
+        """Whether the Host is ours. Another site could point its own name at this machine."""
         if not name:
             return False
         if _is_loopback(name) or name in map(_name_in, self.allowed_hosts):

@@ -47,7 +47,7 @@ class Server(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 is any free one."""
+    """Open the socket that the server listens on. Port 0 is any free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
@@ -79,7 +79,7 @@ def serve_app(app: FastAPI, listener: socket.socket) -> None:
 
 
 def _allow_many_files() -> None:
-    """A streaming session has two sockets, a journal and a lock open. Shells often allow 1,024."""
+    """Raise the limit on open files, which is often 1,024. Each streaming session takes four."""
     if sys.platform != "win32":
         import resource
 

@@ -15,13 +15,16 @@ from harness.core.errors import ConfigError
 
 
 def new_token() -> str:
-    """Each start has its own. While a server is down, another account can listen on its port and
-    collect what open pages and scripts still send there."""
+    """A random token. Make one for each start of the server.
+
+    While a server is down, another account can listen on its port and collect the old token from
+    open pages and scripts.
+    """
     return secrets.token_urlsafe(32)
 
 
 def token_file(token: str, port: int) -> AbstractContextManager[Path]:
-    """Where the user's scripts find the token while the server runs."""
+    """Keep the token in a private file for the user's scripts, until the block ends."""
     return _private_file(f"server-{port}.token", token)
 
 

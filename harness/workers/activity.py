@@ -18,7 +18,7 @@ from harness.core.snapshot import RunSnapshot
 from harness.core.threads import call_function
 from harness.host import CallOptions, Host
 
-from .failures import may_pass, to_failure
+from .failures import is_transient, to_failure
 from .orders import ORDERS, DriveOrder, Order, ResumeOrder, TurnOrder
 from .workflow import ACTIVITY
 
@@ -31,29 +31,29 @@ _LOCK_WAIT_SECONDS = 5  # Longer than the lease of a writer that died.
 
 
 class _Progress:
-    """How far an attempt got. Heartbeats tell the next one when the model last replied."""
+    """How far an attempt got. Its heartbeats tell a later attempt when the model last replied."""
 
     def __init__(self) -> None:
         info = activity.info()
         self.revision: int | None = None
         self._attempt = info.attempt
-        self._last_fruitful: int = next(iter(info.heartbeat_details), 0)
+        self._last_with_reply: int = next(iter(info.heartbeat_details), 0)
 
     @property
-    def fruitless(self) -> int:
-        return self._attempt - self._last_fruitful
+    def attempts_without_reply(self) -> int:
+        return self._attempt - self._last_with_reply
 
     async def hear(self, event: Event) -> None:
-        if isinstance(event, RequestFinished) and event.message and self.fruitless:
-            self._last_fruitful = self._attempt
-            activity.heartbeat(self._last_fruitful)
+        if isinstance(event, RequestFinished) and event.message and self.attempts_without_reply:
+            self._last_with_reply = self._attempt
+            activity.heartbeat(self._last_with_reply)
 
     async def note_checkpoint(self, snapshot: RunSnapshot) -> None:
         self.revision = snapshot.revision
 
     async def beat(self) -> None:
         while True:
-            activity.heartbeat(self._last_fruitful)
+            activity.heartbeat(self._last_with_reply)
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
 
@@ -68,11 +68,11 @@ class JobActivity:
 
     @activity.defn(name=ACTIVITY)
     async def attempt(self, encoded: bytes) -> int:
-        """Gives the session's revision at the job's end."""
+        """Run one attempt, and return the revision at which the job left its session."""
         progress = _Progress()
         beating = asyncio.create_task(progress.beat())
         try:
-            if progress.fruitless > self.attempts:
+            if progress.attempts_without_reply > self.attempts:
                 raise HarnessError(
                     f"Workers died or froze in {self.attempts} attempts at this job. Look for a "
                     "tool that crashes its process or blocks the event loop, then resume."
@@ -85,8 +85,8 @@ class JobActivity:
         except Exception as error:
             is_ours = isinstance(error, HarnessError)
             log.warning("%s: %s", activity.info().workflow_id, error, exc_info=not is_ours)
-            again = may_pass(error) and progress.fruitless < self.attempts
-            retry_number = progress.fruitless if again else None
+            again = is_transient(error) and progress.attempts_without_reply < self.attempts
+            retry_number = progress.attempts_without_reply if again else None
             raise to_failure(error, retry_number, progress.revision) from None
         finally:
             beating.cancel()

@@ -63,14 +63,14 @@ _ON_WORKER = Notice("on_worker", "The turn runs on a worker. Its replies come wh
 
 
 class JobOptions(TypedDict, total=False):
-    """Those of a Host's options that can reach another process."""
+    """The options of a job: those of a Host that can be sent to another process."""
 
     caller: Any
     """JSON for the workers' `deps` function."""
     deps: Any
     """Sent as `caller`, so that code written for a Host works with a pool."""
     on_event: Listener | None
-    """It gets a Notice once the job is accepted, each stored step, and TurnFinished."""
+    """The listener gets a Notice once the job is accepted, each stored step, and TurnFinished."""
     child_events: bool
     """True lets the listener hear the stored steps of sub-agents too."""
     wait: float
@@ -360,7 +360,10 @@ class WorkerClient:
 
 
 async def _once_free(start: Callable[..., Awaitable[T]], seconds: float | None) -> T:
-    """With a limit, start once the session has no job. One that stood in line couldn't leave it."""
+    """Start a job, waiting up to `seconds` for its session to be free, or else in line.
+
+    A timed wait polls, because a job that has joined the line can't be taken out alone.
+    """
     if seconds is None:
         return await start(wait_in_line=True)
     deadline = time.monotonic() + seconds
@@ -374,7 +377,10 @@ async def _once_free(start: Callable[..., Awaitable[T]], seconds: float | None) 
 
 
 async def _was_taken(update: temporal.WorkflowUpdateHandle[int]) -> bool:
-    """A refusal comes with the answer to the request, so `result` needn't ask Temporal for it."""
+    """Whether the workflow accepted the job. Raises SessionBusyError if it has too many.
+
+    A refusal arrives with Temporal's first answer, so there is nothing to wait for.
+    """
     try:
         async with asyncio.timeout(0):
             with reaching_temporal():
@@ -391,6 +397,7 @@ async def _was_taken(update: temporal.WorkflowUpdateHandle[int]) -> bool:
 
 @contextmanager
 def _unless_ended() -> Iterator[None]:
+    """Ignore that the session has no workflow, which only means that it has no job."""
     try:
         yield
     except RPCError as error:

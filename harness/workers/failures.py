@@ -31,7 +31,7 @@ _KINDS: dict[str, type[errors.HarnessError]] = {
 }
 
 
-def may_pass(error: Exception) -> bool:
+def is_transient(error: Exception) -> bool:
     """Whether trying again later can help."""
     if isinstance(error, errors.ModelError):
         return error.transient

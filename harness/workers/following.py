@@ -19,7 +19,7 @@ _PAUSE_TO_READING = 10  # So that following a long session takes a tenth of a co
 
 
 async def follow(job: Job, stored: StoredSteps, emit: Emit) -> RunSnapshot:
-    """The job's result, after an event for each of its steps."""
+    """Emit an event for each step that the job stores, and return its result."""
     result, pause = asyncio.create_task(job.result()), _LEAST_PAUSE_SECONDS
     try:
         while True:

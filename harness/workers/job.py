@@ -26,10 +26,14 @@ class Job:
     ) -> None:
         self._id, self._update, self._store = id, update, store
         self.key = key
-        """That of its turn. A resume and a drive have none."""
+        """The key of the job's turn. A resume and a drive have none."""
 
     async def result(self) -> RunSnapshot:
-        """The session as this job left it. Raises what the Runner raised on the worker."""
+        """The session as this job left it. Raises what the Runner raised on the worker.
+
+        A store of your own has no past revisions. If a later job has written since, a turn's
+        result is cut at that turn's end, and any other is the session as it stands.
+        """
         try:
             with reaching_temporal():
                 revision = await self._update.result()
@@ -66,7 +70,7 @@ class Job:
 
 
 def _up_to(revision: int, lines: list[bytes]) -> list[bytes]:
-    """A line names its revision only if that isn't the next one."""
+    """The journal's lines up to a revision. A line names its own only if it skips some."""
     reached = 0
     for number, line in enumerate(lines[1:], 1):
         if (reached := from_json(line).get("revision", reached + 1)) > revision:

@@ -15,7 +15,7 @@ from temporalio.client import Client
 from harness.core.errors import ConfigError
 from harness.core.loop.drive import Agent
 from harness.core.protocols import Store
-from harness.host import Host
+from harness.host import Host, as_host
 from harness.models.remote import RemoteModel
 from harness.runner import Runner
 
@@ -26,7 +26,7 @@ from .workflow import SessionWorkflow
 
 
 class Worker:
-    """Takes jobs inside `async with`, or in `serve`.
+    """Runs jobs from a Temporal queue, while inside `async with` or `serve`.
 
     Args:
         temporal: The server's HOST:PORT, or a connected `temporalio` client.
@@ -60,15 +60,7 @@ class Worker:
         for name, agent in (agents or {}).items():
             if not hasattr(agent, "decide"):
                 raise ConfigError(f'"{name}" is no agent. It needs a decide(snapshot) method.')
-        if isinstance(runner, Host):
-            if store is not None and store is not runner.store:
-                raise ConfigError("A Host has its own store. Leave out the one after it.")
-            host = runner
-        elif store is None:
-            raise ConfigError("A Runner needs a store for its sessions. Pass one after it.")
-        else:
-            host = Host(runner, store)
-        self._activity = JobActivity(host, dict(agents or {}), deps, attempts)
+        self._activity = JobActivity(as_host(runner, store), dict(agents or {}), deps, attempts)
         self._temporal, self._queue = temporal, checked_queue(queue)
         self._max_jobs, self._grace = max_jobs, grace
 
@@ -80,7 +72,7 @@ class Worker:
         await self._polling.__aexit__(kind, *exc)
 
     async def serve(self, on_ready: Callable[[], object] = lambda: None) -> None:
-        """Take jobs until SIGINT or SIGTERM. For the main thread."""
+        """Take jobs until SIGINT or SIGTERM. Call it on the main thread."""
         if isinstance(self._activity.host.runner.model, RemoteModel):
             import_module("openai")  # In the first turn, it would hold up the heartbeats.
         stop = asyncio.Event()

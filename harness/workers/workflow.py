@@ -20,7 +20,7 @@ from .failures import JobCancelledError, to_failure
 ACTIVITY = "harness.job"
 BUSY = "Busy"
 NOT_NOW = "Ending"
-"""The refusal of a run that takes no more jobs, or none yet. The client asks again."""
+"""The workflow can't take this job now, so the client should ask again."""
 
 MAX_OPEN_JOBS = 8  # Temporal allows ten updates at a time, and a cancellation is one.
 MAX_UPDATE_BYTES = 200_000
@@ -50,7 +50,10 @@ class SessionWorkflow:
 
     @workflow.update
     async def job(self, order: bytes, key: str, wait_in_line: bool) -> int:
-        """Gives the session's revision at the job's end. An empty order is delivered later."""
+        """Run a job in its turn, and return the revision at which it left the session.
+
+        An empty `order` stands for a large one, which follows through `deliver`.
+        """
         self._taken = number = self._taken + 1
         self._open_keys.append(key)
         update = workflow.current_update_info()

@@ -48,7 +48,7 @@ class NewTurn(_Given):
     files: list[NewFile] = Field(default=[], max_length=MAX_FILES)
 
     def read(self) -> Message:
-        """Raises ConfigError for a file that no model reads. A large PDF takes a while."""
+        """The message with its files, which are checked. That is slow for a large PDF."""
         if not (self.message.strip() or self.files):
             raise ConfigError("The message is empty; send some text.")
         return Message.user(self.message, files=[each.read() for each in self.files])
@@ -58,7 +58,7 @@ class Decision(_Given):
     """The answer to one call that waits for approval."""
 
     allow: bool
-    reason: str = Field(default="", description="The model is told a denial's.")
+    reason: str = Field(default="", description="Why it is denied. The model is told.")
 
 
 class Decisions(_Given):
@@ -133,20 +133,20 @@ class WaitingCall(_Read):
 
 
 class Answer(BaseModel):
-    """How one turn stands."""
+    """A turn's status and answer."""
 
     session: str
     turn: int | None
     status: Status
     text: str
     stop_reason: str | None
-    problem: AnswerProblem | None = Field(description="Why `text` is no success, if it is none.")
+    problem: AnswerProblem | None = Field(description="Null, or why `text` is incomplete.")
     pending: list[WaitingCall]
     usage: TokenUsage
 
     @classmethod
     def of(cls, id: str, snapshot: RunSnapshot, turn: int | None = None) -> Self:
-        """Of the last turn, unless one is named."""
+        """The answer of one turn, by default the last."""
         return cls.model_validate({"session": id} | answer_json(snapshot, turn))
 
 
@@ -172,7 +172,7 @@ class TurnPlace(BaseModel):
 
 
 class ChildState(BaseModel):
-    """How a sub-agent stands."""
+    """A sub-agent's status and size."""
 
     id: str = Field(description="Pass it as `child` to read the sub-agent.")
     call_id: str = Field(description="The call that started it.")
@@ -229,7 +229,7 @@ class SessionState(BaseModel):
         limit: int,
         child: str = "",
     ) -> Self:
-        """Of the session's own agent, or of the sub-agent that `child` names."""
+        """The state of the session's own agent, or of the sub-agent that `child` names."""
         snapshot = agent_in(session, child)
         count, turns = len(snapshot.transcript), snapshot.turns
         start = -limit if start is None else start

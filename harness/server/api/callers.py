@@ -1,4 +1,4 @@
-"""The application's say on each request: whom it lets at a session, and the `deps` of a turn."""
+"""The application's two hooks: who may use a session, and what a turn's `deps` are."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Callers:
     make_deps: MakeDeps | None
 
     async def admit(self, request: Request, id: str) -> str:
-        """The refusal is the same whether or not the session exists."""
+        """Return the id if the caller may use it. A refusal doesn't reveal whether it exists."""
         if not await self.may(request, checked_id(id)):
             raise Failure(403, "forbidden", f'You may not use the session id "{id}".')
         return id

@@ -16,7 +16,7 @@ from harness.core import events
 from harness.core.records import well_formed
 
 MAX_BYTES = 128_000
-"""Of the events kept for one turn, but for the last few, which are kept whatever their size."""
+"""How much of a turn's events is kept. The last few are kept whatever their size."""
 _ALWAYS_KEPT = 8
 _BURST_BYTES = MAX_BYTES // 16
 HEARTBEAT_SECONDS = 15
@@ -95,7 +95,7 @@ class Feed:
         return frame(f"{self._name}-{self._count}", "reset", reply)
 
     async def _changes_soon(self) -> bool:
-        """False if it was time for a heartbeat first. One timer serves many waits."""
+        """Wait for an event. False if a heartbeat is due first. All readers share one timer."""
         count, loop = self._count, asyncio.get_running_loop()
         self._heartbeat = self._heartbeat or loop.call_later(HEARTBEAT_SECONDS, self._beat)
         self._changed.clear()
@@ -107,7 +107,7 @@ class Feed:
         self._changed.set()
 
     def _follow_reply(self, event: events.Event) -> None:
-        """The reply under way is the one thing that a late client can't get from the store."""
+        """Keep the reply under way, which a late client can't get from the store."""
         match event:
             case events.TextDelta(text):
                 self._reply["text"].append(text)

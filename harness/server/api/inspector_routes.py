@@ -90,7 +90,7 @@ def _positions_of(query: text_search.Query, snapshot: RunSnapshot) -> list[int]:
 
 
 def _spans_of(text: str, snapshot: RunSnapshot) -> list[dict[str, Any]]:
-    """Each with its `requests`, since a span passes over those that middleware made."""
+    """The spans of `find_text`, each with its `requests`, leaving out those of middleware."""
     spans: list[dict[str, Any]] = find_text(snapshot, text).to_json()["spans"]
     for span in spans:
         within = range(span["first"], span["last"] + 1)

@@ -51,9 +51,10 @@ class LiveTurn:
             await self.feed.add(event)
 
     async def own_events(self) -> AsyncIterator[Event | None]:
-        """Those from now on, without sub-agents', for another protocol. None marks a silence.
+        """The turn's events from now on, without those of sub-agents.
 
-        A caller that reads as soon as it has started the turn misses none.
+        None means that it is time for a heartbeat. A caller that reads as soon as it has started
+        the turn misses nothing.
         """
         self._readers.append(reader := asyncio.Queue[Event | None]())
         try:
@@ -82,7 +83,7 @@ class LiveTurn:
             reader.put_nowait(None)
 
     async def begun(self) -> None:
-        """Raises if it was refused, while there is still time for an HTTP status."""
+        """Wait for the first event. A refusal raises here, while it can still be an HTTP status."""
         await self._begun.wait()
         if not self.has_events:
             await self.answer()
@@ -95,7 +96,7 @@ class LiveTurn:
 
 
 class LiveTurns:
-    """Awaits the host on behalf of clients, who may leave, rejoin, or repeat a request."""
+    """Runs turns as tasks of their own, so that clients can leave, rejoin or repeat a request."""
 
     def __init__(self, host: TurnHost) -> None:
         self.host, self.store = host, host.store
@@ -182,7 +183,7 @@ class LiveTurns:
             await asyncio.sleep(0)
 
     async def _with_key(self, id: str, key: str, message: Message) -> LiveTurn | None:
-        """The stored answer that a key has, or its running turn. None if it is still to be run."""
+        """The ended or running turn that has this key. None if it has to be started or resumed."""
         snapshot = await self.load_or_new(id)
         index, running = _turn_with_key(snapshot, key, message), self._turns.get(id)
         if running and running.key == key:
@@ -233,7 +234,7 @@ class LiveTurns:
             return error.snapshot
 
     async def _outcome_in_store(self, id: str, child_events: bool) -> AsyncIterator[bytes]:
-        """For a turn that is over, or that another server or the application itself began."""
+        """Events read from the store, for a turn that is over or that was begun elsewhere."""
         try:
             if await self.is_running(id):
                 async for frames in self._stored_steps(id, child_events):

@@ -32,7 +32,7 @@ def add_recent_route(router: APIRouter, turns: LiveTurns, callers: Callers) -> N
 
     @lru_cache(_PARENTS_KEPT)
     def parent_of(id: str, title: str) -> str | None:
-        """It never changes. The title tells a new session from a removed one of the same id."""
+        """The session that this was forked from. `title` keeps a reused id out of the cache."""
         if isinstance(store, JournalStore):
             return store.parent_of(id)
         with suppress(SessionError):
@@ -70,7 +70,7 @@ def is_held(store: Store, id: str, status: str) -> bool:
 async def _callers_latest(
     request: Request, callers: Callers, store: Store
 ) -> AsyncIterator[list[SessionInfo]]:
-    """In batches, so that no session is read that the list has no room or no permission for."""
+    """The caller's sessions, latest first. They come in batches, so the list can stop early."""
     infos = await run_in_threadpool(_by_last_change, store)
     while batch := await run_in_threadpool(lambda: [*islice(infos, _BATCH)]):
         yield [info for info in batch if await callers.may(request, info.id)]
@@ -97,7 +97,7 @@ def _rows_of(
 
 
 def _match_in(store: Store, info: SessionInfo, query: Query) -> Row | None:
-    """A match in a sub-agent has the position of the call that leads to it."""
+    """A session's first match. One in a sub-agent has the position of the call that began it."""
     with suppress(SessionError):  # The list without a search shows which sessions are damaged.
         if (found := search_session(store, info, query)) and found.matches:
             match = found.matches[0]

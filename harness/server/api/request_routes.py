@@ -43,5 +43,5 @@ async def json_off_loop(build: Callable[[], object]) -> Response:
 
 
 def json_response(body: object) -> Response:
-    """FastAPI's own encoder walks the body in Python, which a long session can't afford."""
+    """Encode with pydantic, because FastAPI's own encoder is too slow for a long session."""
     return Response(to_json(body), media_type="application/json")

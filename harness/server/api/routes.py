@@ -145,7 +145,7 @@ def _add_session_routes(
     ) -> SessionState:
         """Copy a session as it stood after a turn, or before one. The answer holds no messages."""
         body = body or bodies.NewFork()
-        name = await callers.admit(request, _id_after(id) if body.new_id is None else body.new_id)
+        name = await callers.admit(request, _fork_id(id) if body.new_id is None else body.new_id)
         copy = partial(turns.store.fork, id, name, body.turn)
         fork = await run_in_threadpool(
             copy if body.before is None else partial(copy, before=body.before)
@@ -226,8 +226,8 @@ def _add_turn_routes(router: APIRouter, turns: LiveTurns, callers: Callers, admi
         return event_stream(turns.events(id, last_event_id, child_events))
 
 
-def _id_after(id: str) -> str:
-    """It begins as the original's does, because that is often how `authorize` knows the owner."""
+def _fork_id(id: str) -> str:
+    """A fork's default id. It keeps the original's start, which often names the owner."""
     return f"{id[:190]}-{secrets.token_hex(4)}"
 
 

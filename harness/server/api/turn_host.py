@@ -1,4 +1,4 @@
-"""What the API needs of whatever runs its turns."""
+"""The interface through which the API runs turns, in this process or on workers."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from harness.core.messages import Approval, Message
 from harness.core.protocols import Store
 from harness.core.requests import ToolSpec
 from harness.core.snapshot import RunSnapshot
-from harness.host import Host
+from harness.host import Host, as_host
 from harness.runner import Runner
 
 
@@ -61,18 +61,12 @@ class TurnHost(Protocol):
 
 def host_for(runner: Runner | TurnHost, store: Store | None, system: str | None) -> TurnHost:
     """The host that the arguments of `session_router` describe."""
-    if isinstance(runner, Runner):
-        if store is None:
-            raise ConfigError("A Runner needs a store for its sessions. Pass one after it.")
-        return Host(runner, store, system=system)
-    if isinstance(runner, Host) and store is not None and store is not runner.store:
-        raise ConfigError("A Host has its own store. Leave out the one after it.")
-    if system is not None:
+    if system is not None and not isinstance(runner, Runner):
         raise ConfigError(
             "`system` goes with a Runner. Give it to the Host, or for workers use: "
             "harness worker --system TEXT"
         )
-    return runner
+    return as_host(runner, store, system) if isinstance(runner, Runner | Host) else runner
 
 
 @runtime_checkable

@@ -56,7 +56,7 @@ def viewer_router() -> APIRouter:
 
     @router.get("/viewer/pages")
     async def viewer_pages(request: Request) -> list[str]:
-        """A layer above this one may have added the routes of another page."""
+        """The names of the viewer's pages. `create_app` may have added the one for runs."""
         return ["sessions", *getattr(request.app.state, "viewer_pages", ())]
 
     @router.get("/viewer/{name}")

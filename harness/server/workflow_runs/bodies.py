@@ -130,7 +130,7 @@ def _step_before(step: Node, item: ForeachItem) -> str:
 
 
 def _question(root: Path, run: RunState, question: Question, trusted: bool) -> Json:
-    """Only a parked run takes an answer from another process."""
+    """A question with the command for each answer, if the run is parked and can take one."""
     expired = _has_expired(question)
     takes_answer = run.status == "parked" and trusted and not expired
     answers = (question.choices or ["YOUR ANSWER"]) if takes_answer else []

@@ -31,7 +31,7 @@ _RUNS_KEPT = 4
 
 
 def add_runs_page(app: FastAPI) -> None:
-    """For an app from `create_app`, whose access rules then cover these routes too."""
+    """Add the Runs page to an app from `create_app`, whose access rules then cover it."""
     router = APIRouter(prefix="/api/runs", include_in_schema=False, route_class=route_class(0))
 
     here = cache(_repository_here)
@@ -52,14 +52,14 @@ def add_runs_page(app: FastAPI) -> None:
         runs = []
         for folder in folders():
             with suppress(RunError):
-                runs.append(summary_of(_id_of(folder), folder.root, _looked_at(folder)))
+                runs.append(summary_of(_id_of(folder), folder.root, _read_only_state(folder)))
         runs.sort(key=lambda run: run["created_at"], reverse=True)
         return json_response({"runs": runs[:_MOST_LISTED], "count": len(runs)})
 
     @router.get("/{run}")
     def get_run(run: str, folder: Annotated[RunFolder, Depends(found)]) -> Response:
         try:
-            state = with_usage_so_far(_looked_at(folder), store_in(folder.sessions.dir))
+            state = with_usage_so_far(_read_only_state(folder), store_in(folder.sessions.dir))
             return json_response(detail_of(run, folder, state))
         except RunError as error:
             raise Failure(500, "run_damaged", str(error)) from error
@@ -75,7 +75,7 @@ def _attempts_router(
     router = APIRouter(route_class=route_class(0))
 
     def is_running(id: str, folder: Annotated[RunFolder, Depends(found)]) -> bool:
-        run, sessions = _looked_at(folder), folder.sessions.dir
+        run, sessions = _read_only_state(folder), folder.sessions.dir
         if sessions.is_symlink():
             raise RunError(f"{sessions} leads elsewhere through a link. Remove the link.")
         for _, attempt in run.attempts():
@@ -121,12 +121,12 @@ def _repository_here() -> Path | None:
 
 
 def _id_of(folder: RunFolder) -> str:
-    """Two repositories may use one slug."""
+    """A run's id, which has a digest of its repository because two may use one slug."""
     return f"{folder.slug}.{hashlib.sha256(os.fsencode(folder.root)).hexdigest()[:8]}"
 
 
-def _looked_at(folder: RunFolder) -> RunState:
-    """Unlike `Runs.load`, this stores nothing: an expired question is left for a command."""
+def _read_only_state(folder: RunFolder) -> RunState:
+    """Read a run. Unlike `Runs.load`, this stores nothing, even if its question has expired."""
     run = folder.read()
     if run.status != "running" or (folder.is_trusted() and folder.holder()):
         return run

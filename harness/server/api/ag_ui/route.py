@@ -42,7 +42,7 @@ def add_ag_ui_route(router: APIRouter, turns: LiveTurns, callers: Callers) -> No
 
 @dataclass(frozen=True)
 class _Run:
-    """One request. Whatever was streamed, it ends by giving the client the stored messages."""
+    """One AG-UI request. It streams a turn, and ends by giving the client the stored messages."""
 
     turns: LiveTurns
     id: str
@@ -51,7 +51,7 @@ class _Run:
     deps: Any
 
     async def events(self) -> AsyncIterator[ag.BaseEvent | None]:
-        """None marks a silence, in which the connection must be kept alive."""
+        """The run's events. None means that it is time for a heartbeat."""
         yield ag.RunStartedEvent(thread_id=self.id, run_id=well_formed(self.body.run_id))
         outcome: Answer | Failure | None = None
         try:
@@ -76,7 +76,7 @@ class _Run:
             yield self._end(RunSnapshot(), Failure.of(error))
 
     async def _turn_for(self, given: RunInput, snapshot: RunSnapshot) -> LiveTurn | None:
-        """None if there is nothing to run or to follow."""
+        """Start, resume or join the turn that the input calls for. None if there is none."""
         turns, id = self.turns, self.id
         is_answered = with_answers(snapshot, given.approvals, given.results) is not snapshot
         if given.message:

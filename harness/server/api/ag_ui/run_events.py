@@ -72,7 +72,7 @@ def custom_event(event: events.Event) -> ag.CustomEvent:
 
 
 def _calls_of(reply: Message) -> Iterator[ag.BaseEvent]:
-    """Whole, because a call's id is settled only once its reply is stored."""
+    """The reply's tool calls. They are sent whole, since an id is final only once it is stored."""
     for call in reply.tool_calls:
         yield ag.ToolCallStartEvent(
             tool_call_id=call.id, tool_call_name=call.name, parent_message_id=id_at(reply.position)

@@ -84,7 +84,7 @@ class RunInput:
 
 
 def interrupt_for(call: PendingCall) -> ag.Interrupt:
-    """Its id names the kind, since one call may wait for an approval and then for its result."""
+    """A waiting call as an interrupt. Its id has the kind, since a call may wait for both."""
     is_approval = call.kind == "approval"
     return ag.Interrupt(
         id=f"{call.kind}:{call.id}",

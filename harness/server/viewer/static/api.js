@@ -3,7 +3,7 @@
 import { token } from "./token.js";
 
 /** A call that failed. `status` is undefined if no answer came. */
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

@@ -14,8 +14,8 @@ export class LiveSession {
   #mayExist;
   #readOnly;
   #timer;
-  #asking = Promise.resolve();
-  #nextAsking = null;
+  #reading = Promise.resolve();
+  #nextReading = null;
   #stream = null;
   #wasOusted = false;
   #closed = new AbortController();
@@ -43,7 +43,7 @@ export class LiveSession {
     const running = state?.running || state?.open_elsewhere;
     if (!running) this.#wasOusted = false;
     if (state?.running && !(this.#readOnly || this.#stream || this.#wasOusted || document.hidden)) {
-      this.#follow("/events").catch(() => {}); // The next asking tries again.
+      this.#follow("/events").catch(() => {}); // The next reading tries again.
     }
     this.#watchAfter(running ? POLL_MS.running : POLL_MS.idle);
   }
@@ -126,13 +126,13 @@ export class LiveSession {
 
   /** Reads the state, or gives null. Reads go one at a time, so an older never follows a newer. */
   refresh() {
-    return (this.#nextAsking ??= this.#asking.then(() => {
-      this.#nextAsking = null;
-      return (this.#asking = this.#ask());
+    return (this.#nextReading ??= this.#reading.then(() => {
+      this.#nextReading = null;
+      return (this.#reading = this.#read());
     }));
   }
 
-  async #ask() {
+  async #read() {
     if (this.#closed.signal.aborted || !this.#mayExist) return null;
     try {
       const state = await this.#api.get("", { limit: 0 }, AbortSignal.timeout(PATIENCE_MS));

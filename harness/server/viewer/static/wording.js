@@ -43,7 +43,7 @@ export function statusOf({ status = "", running, open_elsewhere }) {
 const dollars = (digits) => new Intl.NumberFormat("en", { style: "currency", currency: "USD", ...digits }).format;
 const [cents, fraction] = [dollars(), dollars({ minimumSignificantDigits: 2, maximumSignificantDigits: 2 })];
 
-export function price({ cost, cost_estimated, cost_partial }) {
+function price({ cost, cost_estimated, cost_partial }) {
   if (cost == null) return "";
   const amount = `${cost_estimated ? "~" : ""}${cost && cost < 0.1 ? fraction(cost) : cents(cost)}`;
   return cost_partial ? `at least ${amount}` : amount;
