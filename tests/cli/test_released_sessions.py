@@ -72,4 +72,4 @@ def test_the_newest_of_two_system_prompts_is_still_sent(go_on, sent):
 
 def test_a_loaded_skill_is_still_on(go_on, server):
     go_on("run", "--session", "skill", "And now?")
-    assert any("memory" in tool["function"]["name"] for tool in server.requests[-1]["tools"])
+    assert "save_fact" in [tool["function"]["name"] for tool in server.requests[-1]["tools"]]

@@ -163,7 +163,7 @@ async def test_a_workers_checks_reject_to_the_client_and_its_stream_hides_a_reje
     await start_worker(Runner(model, input_checks=[forbid], reply_checks=[forbid]))
     with pytest.raises(Rejected) as raised:
         await client.send("s", "BAD")
-    assert (raised.value.reason, store.load("s").turns) == ("Not that.", ())
+    assert (raised.value.reason, store.list()) == ("Not that.", [])
     report = File.from_bytes(pdf(), "a.pdf")
     with pytest.raises(ModelError):
         await client.send("s", Message.user("Read", files=[report]))
