@@ -7,6 +7,7 @@ import platform
 from collections.abc import Container
 from contextlib import suppress
 from datetime import date
+from pathlib import PurePath
 
 from pydantic import BaseModel
 
@@ -55,9 +56,12 @@ class Orientation(BaseModel):
         system = platform.system().replace("Darwin", "macOS")
         advice = "".join(f"- {line}\n" for tool, line in _HOW_TO_WORK if not tool or tool in tools)
         files = f" At the start it held: {self.files}" if with_files else ""
+        # A small model copies a whole path into its calls, and garbles it. Only commands need it.
+        name = _quoted(PurePath(json.loads(self.folder)).name)
+        where = f"Folder: {self.folder}" if "shell" in tools else f"The project is called {name}."
         return (
             f"You work on the files in the user's folder, with your tools.\n{advice}\n"
-            f"Date: {self.day}. System: {system}. Folder: {self.folder}\n"
+            f"Date: {self.day}. System: {system}. {where}\n"
             f"Paths are relative to the folder.{files}"
         )
 
@@ -67,13 +71,10 @@ def _listing(workspace: Workspace) -> str:
     names: list[str] = []
     with suppress(OSError):
         names = Search(workspace).outline(MAX_LISTED)
-    shown = [
-        masked(name)
-        for name in names[:MAX_LISTED]
-        if len(name) <= _MAX_NAME_CHARS and not injection_warning(name, "a name")
-    ]
+    shown = [name for name in names[:MAX_LISTED] if len(name) <= _MAX_NAME_CHARS]
+    shown = [name for name in shown if not injection_warning(name, "a name")]
     more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
-    return f"[{', '.join(map(_quoted, shown))}]{more}"
+    return masked(f"[{', '.join(map(_quoted, shown))}]{more}")
 
 
 def _quoted(name: str) -> str:

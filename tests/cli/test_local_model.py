@@ -38,7 +38,7 @@ def test_with_no_key_the_model_asks_to_write_a_file_and_writes_it_once_approved(
     assert terminal.exit_code() == 0
 
     terminal.run("harness", "--continue")
-    assert f"Using local/{GRANITE} on this machine" in terminal.wait_for_prompt()
+    assert "Wrote " in terminal.wait_for_prompt(f"Using local/{GRANITE} on this machine")
 
 
 @pytest.mark.timeout(600)

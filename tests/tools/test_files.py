@@ -81,6 +81,11 @@ def test_a_link_changed_while_waiting_is_checked_again(root):
     assert (root.parent / "out").read_text() == "one\ntwo\nthree\n"
 
 
+@pytest.mark.parametrize("lines", [{"start_line": 0}, {"end_line": 0}, {"end_line": -1}])
+def test_a_models_usual_words_for_the_whole_file_read_all_of_it(use, lines):
+    assert use("read_file", path="a.txt", **lines).text == "one\ntwo\nthree\n"
+
+
 def test_reading_takes_ranges_pages_images_and_binaries(root, use):
     assert use("read_file", path="a.txt", start_line=2, end_line=2).text == "two\n"
     assert "ends before" in use("read_file", path="a.txt", start_line=9).text

@@ -110,7 +110,8 @@ def test_reading_a_folder_points_to_the_tools_for_one(use):
 
 
 def test_a_move_onto_a_folder_suggests_the_path_inside_it(use):
-    assert 'mean "app/app.ini"?' in use("move", source="config/app.ini", destination="app")
+    refusal = use("move", source="config/app.ini", destination="app")
+    assert 'source "config/app.ini" and destination "app/app.ini"' in refusal
 
 
 def test_a_search_that_finds_nothing_says_how_to_widen_it(use):

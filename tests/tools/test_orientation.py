@@ -37,8 +37,18 @@ def listing(root):
 def test_the_first_request_gives_the_folder_and_the_date_after_the_users_own_words(root):
     before = date.today()
     text = instructions(root, system="Be brief.")
-    assert text.startswith("Be brief.") and str(root) in text
+    assert text.startswith("Be brief.") and '"project"' in text
     assert str(before) in text or str(date.today()) in text
+
+
+def test_the_folders_whole_path_is_given_only_with_the_shell(root):
+    assert str(root.parent) not in instructions(root)
+    assert str(root) in instructions(root, skills=["files", "shell"])
+
+
+def test_a_key_in_a_files_name_is_masked(root):
+    make(root, "a.py", key := "ghp_" + "a1B2" * 9)
+    assert key not in instructions(root) and len(listing(root)[0]) == 2
 
 
 def test_a_small_project_is_listed_whole_without_secrets_or_ignored_files(root):

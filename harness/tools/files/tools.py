@@ -57,6 +57,8 @@ def _reading(workspace: Workspace) -> list[Tool]:
                 f'"{workspace.name_of(Path(path))}" is a folder. Call grep to search its files '
                 "for a word, or list_files to see their names."
             )
+        # Models count from 0 too, and write 0 or -1 for "to the end".
+        start_line, end_line = start_line or 1, None if end_line in (0, -1) else end_line
         page = read_page(Path(path), start_line, end_line, encoding, start_column)
         if not isinstance(page, Page):
             return page
@@ -159,8 +161,8 @@ def _rearranging(workspace: Workspace) -> list[Tool]:
         old.lstat()
         if new.is_dir() and new != old and not os.path.lexists(inside := new / old.name):
             raise ToolError(
-                f'"{destination}" exists, and is a folder. '
-                f'Did you mean "{workspace.name_of(inside)}"? Call again with that destination.'
+                f'"{destination}" exists, and is a folder. To move into it, call again with '
+                f'source "{source}" and destination "{workspace.name_of(inside)}".'
             )
         if os.path.lexists(new) or os.path.islink(workspace.root / destination):
             raise ToolError(f'"{destination}" exists. Give the whole new path, or delete it first.')
