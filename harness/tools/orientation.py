@@ -7,7 +7,6 @@ import platform
 from collections.abc import Container
 from contextlib import suppress
 from datetime import date
-from pathlib import PurePath
 
 from pydantic import BaseModel
 
@@ -43,10 +42,10 @@ class Orientation(BaseModel):
 
     @classmethod
     def of(cls, workspace: Workspace) -> Orientation:
-        return cls(folder=_quoted(str(workspace.root)), day=date.today(), files=_listing(workspace))
+        return cls(folder=quoted(str(workspace.root)), day=date.today(), files=_listing(workspace))
 
     def is_for(self, workspace: Workspace) -> bool:
-        return self.folder == _quoted(str(workspace.root))
+        return self.folder == quoted(str(workspace.root))
 
     @property
     def is_todays(self) -> bool:
@@ -56,12 +55,12 @@ class Orientation(BaseModel):
         system = platform.system().replace("Darwin", "macOS")
         advice = "".join(f"- {line}\n" for tool, line in _HOW_TO_WORK if not tool or tool in tools)
         files = f" At the start it held: {self.files}" if with_files else ""
-        # A small model copies a whole path into its calls, and garbles it. Only commands need it.
-        name = _quoted(PurePath(json.loads(self.folder)).name)
-        where = f"Folder: {self.folder}" if "shell" in tools else f"The project is called {name}."
+        # A small model copies a path from here into its file calls, and garbles it. So until the
+        # shell is loaded, only that skill's description has the folder's path.
+        where = f" Folder: {self.folder}" if "shell" in tools else ""
         return (
             f"You work on the files in the user's folder, with your tools.\n{advice}\n"
-            f"Date: {self.day}. System: {system}. {where}\n"
+            f"Date: {self.day}. System: {system}.{where}\n"
             f"Paths are relative to the folder.{files}"
         )
 
@@ -74,8 +73,9 @@ def _listing(workspace: Workspace) -> str:
     shown = [name for name in names[:MAX_LISTED] if len(name) <= _MAX_NAME_CHARS]
     shown = [name for name in shown if not injection_warning(name, "a name")]
     more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
-    return masked(f"[{', '.join(map(_quoted, shown))}]{more}")
+    return masked(f"[{', '.join(map(quoted, shown))}]{more}")
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
+    """As JSON, so that no character of a name can begin a line of the instructions."""
     return json.dumps(name, ensure_ascii=not name.isprintable())

@@ -27,7 +27,7 @@ from .injection_warnings import scanned
 from .instruction_files import read_instructions
 from .instruction_text import cut_to_fit, fits, instructed
 from .memory import Memory
-from .orientation import Orientation
+from .orientation import Orientation, quoted
 from .recall.tool import recall
 from .shell.background import BackgroundCommands
 from .shell.tool import DEFAULT_TIMEOUT, shell_tool
@@ -252,7 +252,7 @@ def _shell(
     )
     return Skill(
         "shell",
-        "Run shell commands.",
+        f"Run shell commands in {quoted(str(workspace.root))}.",
         "If a shell command is denied, don't try to get the same effect another way.",
         [scanned(each) for each in (shell, *background.tools)],
     )

@@ -34,15 +34,18 @@ def listing(root):
     return names, text[end:]
 
 
-def test_the_first_request_gives_the_folder_and_the_date_after_the_users_own_words(root):
+def test_the_first_request_gives_the_date_after_the_users_own_words(root):
     before = date.today()
     text = instructions(root, system="Be brief.")
-    assert text.startswith("Be brief.") and '"project"' in text
+    assert text.startswith("Be brief.")
     assert str(before) in text or str(date.today()) in text
 
 
-def test_the_folders_whole_path_is_given_only_with_the_shell(root):
-    assert str(root.parent) not in instructions(root)
+def test_the_folders_path_is_given_with_the_shell_and_not_as_a_path_for_file_tools(root):
+    Assistant(model := ScriptedModel("Done"), root).run_sync("Hi")
+    [prompt] = model.prompts
+    assert str(root) not in prompt.messages[0].text
+    assert [each.name for each in prompt.tools if str(root) in each.description] == ["load_skill"]
     assert str(root) in instructions(root, skills=["files", "shell"])
 
 
