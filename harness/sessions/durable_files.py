@@ -35,6 +35,8 @@ def open_descriptor(path: str, flags: int = os.O_RDONLY) -> int:
 
 def write_whole(path: Path, pieces: Iterable[bytes], draft: Path) -> None:
     """Write a file by way of a draft, so that it appears whole or not at all."""
+    # A power cut in an earlier rename can leave the draft as a second name of the real file.
+    draft.unlink(missing_ok=True)
     try:
         with open_journal(draft, "wb") as file:
             file.writelines(pieces)

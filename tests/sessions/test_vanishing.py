@@ -40,6 +40,12 @@ REMOVALS = [
 ]
 
 
+def test_a_draft_that_a_power_cut_left_as_a_second_name_does_not_empty_the_file(store, session):
+    (store.dir / ".locks" / "a.draft").hardlink_to(path := store.dir / "a.jsonl")
+    path.unlink()
+    assert say(session, "two") == stored(store)
+
+
 @pytest.mark.parametrize("remove", REMOVALS)
 def test_a_removed_file_is_written_back_and_stays_locked(store, session, remove):
     before = (path := store.dir / "a.jsonl").read_bytes()

@@ -51,6 +51,9 @@ class DiskState:
         paths = {}
 
         def write(number, path):
+            if number in paths:  # Half of a rename was lost, which leaves one file with both names.
+                os.link(paths[number], path)
+                return
             paths[number] = path
             if isinstance(content := self.cached[number], dict):
                 os.mkdir(path)
