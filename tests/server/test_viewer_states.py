@@ -203,9 +203,10 @@ def test_a_click_on_a_compactions_mark_opens_that_request_on_a_long_chart(page, 
     store_snapshot(store, off_loop(converse))
     page.set_viewport_size({"width": 375, "height": 900})
     visit(session="a")
-    marks = page.locator(".plot .compaction")
-    marks.scroll_into_view_if_needed()
-    box = marks.bounding_box()
+    expect(page.locator(".plot .compaction")).to_be_visible()
+    # The marks are drawn anew when the plot gets its size, so only the plot can be held on to.
+    (plot := page.locator(".plot")).scroll_into_view_if_needed()
+    box = plot.evaluate("p => p.querySelector('.compaction').getBoundingClientRect().toJSON()")
     for x in (box["x"] + 1, box["x"] + box["width"] - 1):
         before = page.url
         page.mouse.click(x, box["y"] + 1)

@@ -79,7 +79,9 @@ def test_the_real_model_delegates_a_task_and_uses_the_answer(granite, tmp_path):
             temperature=0,
             max_output_tokens=80,
         )
-        with Assistant(model, tmp_path, skills="sub-agent", memory=False, approver=None) as asked:
+        # The shell's description has the folder's path, which would make each run's prompt differ.
+        options = {"skills": "sub-agent", "without": "shell", "memory": False, "approver": None}
+        with Assistant(model, tmp_path, **options) as asked:
             answer = asked.run_sync(
                 'Delegate this task: "Read the file door.txt and tell me the door code."'
             )
