@@ -451,3 +451,9 @@ def _quirks(provider: str, model: str) -> Quirks:
         if re.fullmatch(rule.provider, provider) and re.search(rule.model, model):
             quirks = replace(quirks, **rule.quirks)
     return quirks
+
+
+# Seen on the llama.cpp that the `local` extra installs.
+HANGS_UP_UNANNOUNCED = {b"llama.cpp"}
+"""The `Server` headers of those that promise to keep a connection, and close it after a stream.
+A request that is sent on it at once can cross that, and fail."""

@@ -93,6 +93,14 @@ async def test_a_reply_is_read_however_it_is_framed(answer):
         assert await ask(runner) == "Hello"
 
 
+@pytest.mark.parametrize(("name", "connections"), [(b"llama.cpp", 2), (b"uvicorn", 1)])
+async def test_a_connection_is_not_kept_to_a_server_that_hangs_up_unannounced(name, connections):
+    answer = sized(BODY, OK + b"Server: %s\r\n" % name)
+    with answering(answer, answer) as (server, runner):
+        assert [await ask(runner), await ask(runner)] == ["Hello", "Hello"]
+    assert len(server.connections) == connections
+
+
 @pytest.mark.parametrize(
     ("answer", "words"),
     [

@@ -21,8 +21,10 @@ from typing import cast
 import httptools
 import httpx2
 
+from harness.models.quirks import HANGS_UP_UNANNOUNCED
+
 _IDLE_SECONDS = 4
-"""Less than the 5 after which uvicorn, Node and llama.cpp hang up, or a request could cross it."""
+"""Less than the 5 after which uvicorn and Node hang up, or a request could cross it."""
 _PROBE_SECONDS = 60
 if sys.platform == "darwin":
     _PROBE_AFTER = socket.TCP_KEEPALIVE
@@ -236,7 +238,10 @@ class _Incoming(httpx2.AsyncByteStream):
 
     def on_message_complete(self) -> None:
         if self.status:
-            self._is_whole, self._keeps_alive = True, self._parser.should_keep_alive()
+            servers = (value for name, value in self.headers if name.lower() == b"server")
+            hangs_up = not HANGS_UP_UNANNOUNCED.isdisjoint(servers)
+            self._is_whole = True
+            self._keeps_alive = self._parser.should_keep_alive() and not hangs_up
 
     def _wake(self) -> None:
         self._timer = None
